@@ -1,0 +1,234 @@
+//! Which instructions a kernel runs on, and whether it is compiled for one layer's sizes.
+//!
+//! | Work | Compiled | Instructions |
+//! |---|---|---|
+//! | Tiny: a call would cost more than the arithmetic | into its caller | the target's baseline |
+//! | Small: loop overhead and short vectors matter | for the layer's sizes | AVX2 on x86, else the baseline |
+//! | The rest | once, for any sizes | the widest that the processor has |
+//!
+//! Generic code is compiled in the user's crate, with the user's settings. A debug build therefore takes the last
+//! row for everything, through a `static` that makes this crate compile it. Without SIMD every layer counts as small.
+
+use super::vector::{Register, Vector};
+use crate::Real;
+use core::marker::PhantomData;
+use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use fearless_simd::Level;
+
+/// Whether kernels may be compiled for the sizes of a layer.
+pub const SPECIALISES: bool = !cfg!(debug_assertions) || !HAS_SIMD;
+
+/// A family of vector instructions. The widest that the processor has is used unless you hold it lower.
+///
+/// Sums are rounded differently on each, so holding two machines to the same one makes them agree bit for bit.
+///
+/// ```
+/// use shapewise::InstructionSet;
+///
+/// InstructionSet::Baseline.hold();
+/// assert_eq!(InstructionSet::current(), InstructionSet::Baseline);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum InstructionSet {
+    /// What the target always has: SSE2 on x86-64, NEON on aarch64, `simd128` where it is enabled, or none.
+    Baseline,
+    /// AVX2 with fused multiply-add.
+    Avx2,
+    /// AVX-512, as on Ice Lake, Zen 4 and later.
+    Avx512,
+}
+
+static CEILING: AtomicU8 = AtomicU8::new(InstructionSet::Avx512 as u8);
+
+impl InstructionSet {
+    /// The instructions in use.
+    pub fn current() -> Self {
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        if avx512().is_some() {
+            return Self::Avx512;
+        } else if avx2().is_some() {
+            return Self::Avx2;
+        }
+        Self::Baseline
+    }
+
+    /// From now on, no thread uses anything wider than this.
+    pub fn hold(self) {
+        CEILING.store(self as u8, Relaxed);
+    }
+}
+
+#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+#[inline(always)]
+fn allowed(set: InstructionSet) -> Option<Level> {
+    (set as u8 <= CEILING.load(Relaxed)).then(|| Level::try_detect().unwrap_or(Level::baseline()))
+}
+
+#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+#[inline(always)]
+fn avx512() -> Option<fearless_simd::Avx512> {
+    allowed(InstructionSet::Avx512)?.as_avx512()
+}
+
+#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+#[inline(always)]
+fn avx2() -> Option<fearless_simd::Avx2> {
+    allowed(InstructionSet::Avx2)?.as_avx2()
+}
+
+/// Defines `baseline` by the first condition that holds.
+macro_rules! baseline {
+    ($($condition:meta => $simd:ident,)*) => {
+        $(
+            /// The vector that needs no detection.
+            #[cfg($condition)]
+            #[inline(always)]
+            pub fn baseline<T: Real>() -> impl Vector<Real = T> {
+                Register::zero(Level::baseline().$simd().expect("the target has these instructions"))
+            }
+        )*
+        /// The vector that needs no detection.
+        #[cfg(not(any($($condition),*)))]
+        #[inline(always)]
+        pub fn baseline<T: Real>() -> impl Vector<Real = T> {
+            super::vector::Scalar(T::ZERO)
+        }
+        pub const HAS_SIMD: bool = cfg!(any($($condition),*));
+    };
+}
+baseline! {
+    all(any(target_arch = "x86", target_arch = "x86_64"), target_feature = "sse2") => as_sse2,
+    all(target_arch = "aarch64", target_feature = "neon") => as_neon,
+    all(target_arch = "wasm32", target_feature = "simd128") => as_wasm_simd128,
+}
+
+/// The vector for kernels of any size, if it is wider than [`usual`].
+#[inline(always)]
+pub fn widest<T: Real>() -> Option<impl Vector<Real = T>> {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    return avx512().map(Register::zero);
+    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+    Some(baseline()).filter(|_| false)
+}
+
+/// The vector for small layers. An x86 processor without AVX2 has none.
+#[inline(always)]
+pub fn usual<T: Real>() -> Option<impl Vector<Real = T>> {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    return avx2().map(Register::zero);
+    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+    Some(baseline())
+}
+
+/// Whether [`widest`] and [`usual`] depend on the processor.
+pub const DETECTS: bool = cfg!(any(target_arch = "x86", target_arch = "x86_64"));
+
+/// The sizes that a kernel works on.
+pub trait Plan<P>: Copy {
+    /// The sizes, if the kernel is compiled for them alone.
+    const FIXED: Option<P>;
+    fn get(self) -> P;
+}
+
+/// Sizes that are known while compiling.
+pub trait Constant<P> {
+    const VALUE: P;
+    /// Whether the sizes are small enough to deserve code of their own.
+    const SMALL: bool;
+}
+
+/// The plan of a [`Constant`].
+pub struct Fixed<C>(PhantomData<C>);
+
+impl<C> Fixed<C> {
+    pub const PLAN: Self = Self(PhantomData);
+}
+
+impl<C> Clone for Fixed<C> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<C> Copy for Fixed<C> {}
+
+impl<P: Copy, C: Constant<P>> Plan<P> for Fixed<C> {
+    const FIXED: Option<P> = if SPECIALISES && (C::SMALL || !HAS_SIMD) { Some(C::VALUE) } else { None };
+
+    #[inline(always)]
+    fn get(self) -> P {
+        C::VALUE
+    }
+}
+
+/// Sizes that a kernel learns when it is called.
+#[derive(Clone, Copy)]
+pub struct Varying<P>(pub P);
+
+impl<P: Copy> Plan<P> for Varying<P> {
+    const FIXED: Option<P> = None;
+
+    #[inline(always)]
+    fn get(self) -> P {
+        self.0
+    }
+}
+
+/// Declares the entry point of a kernel: `fn name(plan: Sizes, arguments) = body; tiny if condition`.
+///
+/// The arguments name the number type `T`. The body is called as `body(zero, plan, arguments)`.
+macro_rules! kernel {
+    (
+        $(#[$meta:meta])* $vis:vis fn $name:ident($plan:ident: $sizes:ty $(, $argument:ident: $kind:ty)* $(,)?)
+        = $body:expr $(; tiny if $tiny:expr)?
+    ) => {
+        $(#[$meta])*
+        #[inline(always)]
+        $vis fn $name<T: $crate::Real, P: $crate::kernel::Plan<$sizes>>($plan: P, $($argument: $kind),*) {
+            use $crate::kernel::{Plan, Varying, Vector, dispatch::*};
+
+            #[inline(never)]
+            fn any_sizes<T: $crate::Real>($plan: $sizes, $($argument: $kind),*) {
+                let $plan = Varying($plan);
+                if const { DETECTS } {
+                    if let Some(zero) = widest::<T>() {
+                        return zero.outline(#[inline(always)] move || $body(zero, $plan, $($argument),*));
+                    } else if let Some(zero) = usual::<T>() {
+                        return zero.outline(#[inline(always)] move || $body(zero, $plan, $($argument),*));
+                    }
+                }
+                $body(baseline::<T>(), $plan, $($argument),*)
+            }
+
+            #[inline(never)]
+            fn these_sizes<T: $crate::Real, P: Plan<$sizes>>($plan: P, $($argument: $kind),*) {
+                match usual::<T>() {
+                    Some(zero) => zero.outline(#[inline(always)] move || $body(zero, $plan, $($argument),*)),
+                    None if const { DETECTS } => any_sizes($plan.get(), $($argument),*),
+                    None => {}
+                }
+            }
+
+            #[cfg(debug_assertions)]
+            if const { !SPECIALISES } {
+                type Entry<T> = fn($sizes, $($kind),*);
+                static COMPILED_HERE: [&(dyn core::any::Any + Sync); 2] =
+                    [&(any_sizes::<f32> as Entry<f32>), &(any_sizes::<f64> as Entry<f64>)];
+                let entry: &dyn core::any::Any = COMPILED_HERE[usize::from(T::IS_DOUBLE)];
+                return entry.downcast_ref::<Entry<T>>().expect("T is f32 or f64")($plan.get(), $($argument),*);
+            }
+            if const { SPECIALISES } {
+                if const { P::FIXED.is_none() } {
+                    return any_sizes($plan.get(), $($argument),*);
+                }
+                if const { HAS_SIMD && !stringify!($($tiny)?).is_empty() } $(&& $tiny)? {
+                    return $body(baseline::<T>(), $plan, $($argument),*);
+                }
+                these_sizes($plan, $($argument),*)
+            }
+        }
+    };
+}
+pub(crate) use kernel;

@@ -1,0 +1,102 @@
+//! `exp` and its relatives, a vector at a time.
+//!
+//! | Function | Largest error in f32 | In f64 |
+//! |---|---|---|
+//! | [`exp`], [`sigmoid`] | 4e-7, relative | 5e-16, relative |
+//! | [`exp_m1`], [`tanh`] | 8e-7, relative | 1e-15, relative |
+//! | [`normal_cdf`] | 4e-7, absolute | that of `libm::erfc` |
+//!
+//! NaN gives NaN. `exp` is zero where its result would be subnormal, and infinite from 0.71 of the largest number.
+
+use super::{Element, Vector};
+use crate::Real;
+use core::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+
+/// Splits `e^x` into `(1 + q) * power`, with `power` a power of two. `x` must give a power that exists.
+#[inline(always)]
+fn exp_parts<V: Vector>(x: V) -> (V, V) {
+    // Adding 1.5 * 2^FRACTION_BITS rounds to a whole number n, and leaves it in the lowest bits.
+    let rounder =
+        x.constant(const { ((3_u64 << (V::Real::FRACTION_BITS - 1)) + V::Real::EXPONENT_BIAS as u64) as f64 });
+    let rounded = x.mul_add(x.constant(LOG2_E), rounder);
+    let n = rounded - rounder;
+
+    // r = x - n ln 2 lies within ±0.35. The first part of ln 2 has so few bits that its product is exact.
+    const LN_2_HIGH: f64 = 355.0 / 512.0;
+    const LN_2_LOW: f64 = -2.121_944_400_546_905_8e-4;
+    let r = n.mul_add(x.constant(-LN_2_LOW), n.mul_add(x.constant(-LN_2_HIGH), x));
+
+    // q = r + r² (1/2! + r/3! + ...). Odd and even terms are summed apart, which halves the wait.
+    let square = r * r;
+    let (mut even, mut odd) = (x.constant(1.0 / 720.0), x.constant(1.0 / 120.0));
+    if V::Real::IS_DOUBLE {
+        let (mut high_even, mut high_odd) = (x.constant(1.0 / 479_001_600.0), x.constant(1.0 / 6_227_020_800.0));
+        for [even_factorial, odd_factorial] in [[3_628_800.0, 39_916_800.0], [40_320.0, 362_880.0], [720.0, 5040.0]] {
+            high_even = high_even.mul_add(square, x.constant(1.0 / even_factorial));
+            high_odd = high_odd.mul_add(square, x.constant(1.0 / odd_factorial));
+        }
+        (even, odd) = (high_even, high_odd.mul_add(square, odd));
+    }
+    even = even.mul_add(square, x.constant(1.0 / 24.0)).mul_add(square, x.constant(0.5));
+    odd = odd.mul_add(square, x.constant(1.0 / 6.0));
+    (odd.mul_add(r, even).mul_add(square, r), rounded.low_bits_as_exponent())
+}
+
+#[inline(always)]
+pub fn exp<V: Vector>(x: V) -> V {
+    // At these limits the power's exponent is all zeros or all ones, which reads as 0 or infinity.
+    let lowest = x.constant(const { -(V::Real::EXPONENT_BIAS as f64) * LN_2 });
+    let highest = x.constant(const { (V::Real::EXPONENT_BIAS + 1) as f64 * LN_2 });
+    let (q, power) = exp_parts(x.at_least(lowest).at_most(highest));
+    (q + x.constant(1.0)) * power
+}
+
+/// `e^x - 1` without cancellation near zero. Arguments beyond ±40 count as ±40.
+#[inline(always)]
+pub fn exp_m1<V: Vector>(x: V) -> V {
+    let (q, power) = exp_parts(x.at_least(x.constant(-40.0)).at_most(x.constant(40.0)));
+    q.mul_add(power, power - x.constant(1.0))
+}
+
+#[inline(always)]
+pub fn sigmoid<V: Vector>(x: V) -> V {
+    let one = x.constant(1.0);
+    one / (one + exp(-x))
+}
+
+#[inline(always)]
+pub fn tanh<V: Vector>(x: V) -> V {
+    let e = exp_m1(x + x);
+    e / (e + x.constant(2.0))
+}
+
+/// The chance that a standard normal variable is below `x`.
+#[inline(always)]
+pub fn normal_cdf<V: Vector>(mut x: V) -> V {
+    if V::Real::IS_DOUBLE {
+        for lane in x.lanes_mut() {
+            *lane = V::Real::of(0.5 * libm::erfc(-lane.as_f64() * FRAC_1_SQRT_2));
+        }
+        return x;
+    }
+    // Formula 7.1.26 of Abramowitz and Stegun gives the tail beyond |x|.
+    let one = x.constant(1.0);
+    let t = one / x.abs().mul_add(x.constant(0.327_591_1 * FRAC_1_SQRT_2), one);
+    let mut series = x.constant(0.5 * 1.061_405_429);
+    for coefficient in [-1.453_152_027, 1.421_413_741, -0.284_496_736, 0.254_829_592] {
+        series = series.mul_add(t, x.constant(0.5 * coefficient));
+    }
+    let tail = series * t * exp(x * x * x.constant(-0.5));
+    V::select(x.less(x.constant(0.0)), tail, one - tail)
+}
+
+/// `ln(1 + x)` for `x` from 0 to 1, as the series of `2 atanh(x / (2 + x))`.
+#[inline(always)]
+pub fn ln_1p<V: Vector>(x: V) -> V {
+    let z = x / (x + x.constant(2.0));
+    let mut series = x.constant(0.0);
+    for term in (0..if V::Real::IS_DOUBLE { 17_u8 } else { 7 }).rev() {
+        series = series.mul_add(z * z, x.splat(V::Real::from(2_u8) / V::Real::from(2 * term + 1)));
+    }
+    series * z
+}

@@ -1,0 +1,132 @@
+//! The matrix product behind dense layers and convolutions, cut into blocks that fit the caches.
+//!
+//! `C[m][n] = start + Σ A[m][k] B[k][n]`. Vectors run along `n`, and the numbers of `A` are broadcast one at a time,
+//! so `A` can be any view of memory: a transpose, or the overlapping windows of a picture.
+
+use super::tile::{Depth, Panel, tile_rows, tile_vectors};
+use super::walk::Walk;
+use super::{Plan, Span, Vector, kernel, spans};
+use crate::Real;
+
+/// Where the three matrices of a product lie.
+#[derive(Clone, Copy, Debug)]
+pub struct Product {
+    /// The width of `B` and `C`.
+    pub columns: usize,
+    /// The start of each row of `A`.
+    pub a_rows: Walk,
+    /// A row of `A` is a series of runs. This is the start of each within the row.
+    pub a_runs: Walk,
+    /// How many numbers a run has. Zero means that the whole row is one run.
+    pub run: usize,
+    /// The distance between two numbers of a run.
+    pub a_step: usize,
+    /// The distance between two rows of `B`.
+    pub b_stride: usize,
+    /// The start of each row of `C`.
+    pub c_rows: Walk,
+}
+
+impl Product {
+    /// A product of plain matrices. `a_steps` are the distances between the rows and between the columns of `A`.
+    pub const fn plain(a_steps: [usize; 2], columns: usize, c_stride: usize) -> Self {
+        Self {
+            columns,
+            a_rows: Walk::even(a_steps[0]),
+            a_runs: Walk::even(0),
+            run: 0,
+            a_step: a_steps[1],
+            b_stride: columns,
+            c_rows: Walk::even(c_stride),
+        }
+    }
+}
+
+/// What a result is added to.
+#[derive(Clone, Copy)]
+pub enum Start<'a, T> {
+    /// This row, in every row. An empty one counts as zeros.
+    Bias(&'a [T]),
+    /// What the destination holds.
+    Existing,
+}
+
+impl<T> Start<'_, T> {
+    pub const ZERO: Self = Self::Bias(&[]);
+
+    /// The same start for a matrix that begins at `column`.
+    #[inline(always)]
+    pub fn skip(self, column: usize) -> Self {
+        match self {
+            Self::Bias(bias) if !bias.is_empty() => Self::Bias(&bias[column..]),
+            _ => self,
+        }
+    }
+}
+
+kernel! {
+    /// Multiplies `size[0]` rows of `A`, each of `size[1]` numbers, by `B`.
+    pub fn product(plan: Product, size: [usize; 2], a: &[T], b: &[T], c: &mut [T], start: Start<T>) = blocks
+}
+
+/// How many numbers of `B` are gathered at a time. They stay in the first-level cache.
+const PACKED: usize = 4096;
+/// How many rows use a block of `B` before the next. It is a multiple of every tile's height.
+const ROWS: usize = 240;
+
+#[repr(align(64))]
+struct Packed<T>([T; PACKED]);
+
+#[inline(always)]
+fn blocks<V: Vector, P: Plan<Product>>(
+    zero: V,
+    plan: P,
+    [rows, depth]: [usize; 2],
+    a: &[V::Real],
+    b: &[V::Real],
+    c: &mut [V::Real],
+    start: Start<V::Real>,
+) {
+    let Product { columns, run, b_stride, .. } = plan.get();
+    let width = const { tile_vectors::<V>(P::FIXED) * V::LANES };
+    // With few rows, each number of B is used only a few times: read it where it lies, a few whole rows at a time.
+    let streams =
+        P::FIXED.is_none() && rows <= 2 * tile_rows::<V>(None, width / V::LANES) && depth * columns > 8 * PACKED;
+    let most = if streams { 16 } else { PACKED / width.max(16) };
+    let mut packed = None;
+
+    for first_row in (0..rows).step_by(ROWS) {
+        let rows = first_row..rows.min(first_row + ROWS);
+        let mut done = 0;
+        while done < depth {
+            let block = Depth::after(done, depth, run, most);
+            let start = if done == 0 { start } else { Start::Existing };
+            let gathers = !streams && b_stride > 2 * width && block.len() * b_stride > PACKED;
+            for column in (0..columns).step_by(width) {
+                let columns = width.min(columns - column);
+                let (mut b, mut b_stride) = (&b[done * b_stride + column..], b_stride);
+                if const { P::FIXED.is_none() } {
+                    // Tiles for any sizes read whole vectors, past the last column if there is something to read.
+                    let padded = columns.next_multiple_of(V::LANES);
+                    if gathers || (block.len() - 1) * b_stride + padded > b.len() {
+                        let packed = &mut packed.get_or_insert_with(|| Packed([V::Real::ZERO; PACKED])).0;
+                        gather(zero, b, b_stride, columns, &mut packed[..block.len() * padded]);
+                        (b, b_stride) = (packed, padded);
+                    }
+                }
+                let (rows, c, start) = (rows.clone(), &mut c[column..], start.skip(column));
+                Panel { rows, block, columns, a, b, b_stride, c, start }.multiply(zero, plan);
+            }
+            done += block.len();
+        }
+    }
+}
+
+/// Copies the first `columns` of some rows next to each other, each padded to whole vectors.
+#[inline(always)]
+fn gather<V: Vector>(zero: V, from: &[V::Real], stride: usize, columns: usize, to: &mut [V::Real]) {
+    for (row, to) in to.chunks_exact_mut(columns.next_multiple_of(V::LANES)).enumerate() {
+        let from = &from[row * stride..][..columns];
+        spans!(V, columns, |span| zero.read(from, span).write(to, Span { len: V::LANES, ..span }));
+    }
+}

@@ -1,0 +1,127 @@
+//! Work on a batch that is seen as rows of equal width, such as the channels of each pixel.
+
+use super::{Constant, Plan, Span, Vector, kernel, spans};
+use crate::Shape;
+use core::marker::PhantomData;
+
+/// Rows that hold the channels of one position of the shape `S`.
+pub struct Channels<S>(PhantomData<S>);
+
+impl<S: Shape> Constant<usize> for Channels<S> {
+    const VALUE: usize = S::DIMS.channels();
+    const SMALL: bool = Self::VALUE <= 32;
+}
+
+/// The most numbers that are worth inlining an element-wise kernel for.
+pub const TINY: usize = 16;
+
+/// The plan of an element-wise kernel, which needs no sizes. Only a shape of [`TINY`] numbers may inline it.
+pub struct Elements<S>(PhantomData<S>);
+
+impl<S: Shape> Constant<()> for Elements<S> {
+    const VALUE: () = ();
+    const SMALL: bool = S::LEN <= TINY;
+}
+
+kernel! {
+    /// Adds every row to `sums`.
+    pub fn add_rows(plan: usize, rows: &[T], sums: &mut [T]) = column_sums; tiny if rows.len() <= TINY
+}
+
+#[inline(always)]
+fn column_sums<V: Vector>(zero: V, plan: impl Plan<usize>, rows: &[V::Real], sums: &mut [V::Real]) {
+    let width = plan.get();
+    if rows.len() == width {
+        return add_elements(zero, super::Varying(()), rows, &mut sums[..width]);
+    }
+    sum_columns(
+        zero,
+        [rows.len() / width, width],
+        [sums],
+        #[inline(always)]
+        |row, span| [zero.read(rows, span.shifted(row))],
+    );
+}
+
+/// Adds up `N` kinds of term for each column. `terms` is given the offset of a row and some columns.
+#[inline(always)]
+pub fn sum_columns<V: Vector, const N: usize>(
+    zero: V,
+    [rows, width]: [usize; 2],
+    totals: [&mut [V::Real]; N],
+    terms: impl Fn(usize, Span) -> [V; N],
+) {
+    // A band stays in the cache while its columns are visited, and summing by bands keeps rounding errors small.
+    const CHAINS: usize = 4;
+    let band = (4096 / width).clamp(8, 256) / CHAINS * CHAINS;
+    for first in (0..rows).step_by(band) {
+        let end = rows.min(first + band);
+        spans!(V, width, |span| {
+            let (mut sums, mut row) = ([[zero; N]; CHAINS], first);
+            while row + CHAINS <= end {
+                for chain in 0..CHAINS {
+                    add_terms(&mut sums[chain], terms((row + chain) * width, span));
+                }
+                row += CHAINS;
+            }
+            for row in row..end {
+                add_terms(&mut sums[0], terms(row * width, span));
+            }
+            for kind in 0..N {
+                ((sums[0][kind] + sums[1][kind]) + (sums[2][kind] + sums[3][kind])).add_to(totals[kind], span);
+            }
+        });
+    }
+}
+
+#[inline(always)]
+fn add_terms<V: Vector, const N: usize>(sums: &mut [V; N], terms: [V; N]) {
+    for kind in 0..N {
+        sums[kind] = sums[kind] + terms[kind];
+    }
+}
+
+/// The sum of a term along one row of `width` numbers.
+macro_rules! sum_row {
+    ($zero:ident, $width:expr, |$span:ident| $term:expr) => {{
+        let mut sum = $zero;
+        $crate::kernel::spans!(V, $width, |$span| sum = sum + $term.padded_with($span, $zero));
+        sum.sum()
+    }};
+}
+pub(crate) use sum_row;
+
+kernel! {
+    /// `to += from`
+    pub fn add(plan: (), from: &[T], to: &mut [T]) = add_elements; tiny if from.len() <= TINY
+}
+
+#[inline(always)]
+fn add_elements<V: Vector>(zero: V, _: impl Plan<()>, from: &[V::Real], to: &mut [V::Real]) {
+    let to = &mut to[..from.len()];
+    spans!(V, from.len(), |span| zero.read(from, span).add_to(to, span));
+}
+
+kernel! {
+    /// `y = x * scale + shift`, with a scale and a shift for each column. Without `x`, `y` is changed in place.
+    pub fn scale_columns(plan: usize, x: Option<&[T]>, scale: &[T], shift: &[T], y: &mut [T]) = scaled
+}
+
+#[inline(always)]
+fn scaled<V: Vector>(
+    zero: V,
+    plan: impl Plan<usize>,
+    x: Option<&[V::Real]>,
+    scale: &[V::Real],
+    shift: &[V::Real],
+    y: &mut [V::Real],
+) {
+    let width = plan.get();
+    let (scale, shift) = (&scale[..width], &shift[..width]);
+    for (row, y) in y.chunks_exact_mut(width).enumerate() {
+        let x = x.map(|x| &x[row * width..][..width]);
+        spans!(V, width, |span| {
+            zero.read(x.unwrap_or(y), span).mul_add(zero.read(scale, span), zero.read(shift, span)).write(y, span)
+        });
+    }
+}

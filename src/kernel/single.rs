@@ -1,0 +1,201 @@
+//! The three products of a dense layer, a sample at a time. Each streams through the weights once.
+
+use super::matrix::Matrix;
+use super::{Plan, Span, Start, Vector, kernel, spans};
+
+/// The most numbers that a product may touch and still be worth inlining.
+const TINY: usize = 32;
+
+kernel! {
+    /// `y = start + x W`
+    pub fn row_times_matrix(plan: Matrix, x: &[T], weights: &[T], y: &mut [T], start: Start<T>) = weighted_rows;
+    tiny if x.len() * plan.get().outputs <= TINY
+}
+
+kernel! {
+    /// `dx = dy Wᵀ`
+    pub fn row_times_transpose(plan: Matrix, dy: &[T], weights: &[T], dx: &mut [T], start: Start<T>) = dot_products;
+    tiny if dy.len() * plan.get().inputs <= TINY
+}
+
+kernel! {
+    /// `dW += xᵀ dy`
+    pub fn add_outer_product(plan: Matrix, x: &[T], dy: &[T], gradient: &mut [T]) = outer_products;
+    tiny if x.len() * plan.get().outputs <= TINY
+}
+
+/// The most vectors of `y` that are summed at once.
+const WIDEST: usize = 12;
+
+#[inline(always)]
+fn weighted_rows<V: Vector, P: Plan<Matrix>>(
+    zero: V,
+    plan: P,
+    x: &[V::Real],
+    weights: &[V::Real],
+    y: &mut [V::Real],
+    start: Start<V::Real>,
+) {
+    let Matrix { inputs, outputs } = plan.get();
+    let vectors = outputs.div_ceil(V::LANES);
+    // A matrix that needs several passes is taken a few rows at a time, so that memory is still read in order.
+    let band = if vectors > WIDEST && V::LANES > 1 && inputs * outputs > 1 << 13 { 8 } else { inputs };
+    for sample in 0..x.len() / inputs {
+        let (x, y) = (&x[sample * inputs..][..inputs], &mut y[sample * outputs..][..outputs]);
+        for first in (0..inputs).step_by(band) {
+            let (x, weights) = (&x[first..inputs.min(first + band)], &weights[first * outputs..]);
+            let start = if first == 0 { start } else { Start::Existing };
+            let mut done = 0;
+            macro_rules! strips {
+                ($($vectors:literal x $chains:literal),*) => {$(
+                    if const { has_strip::<V>(P::FIXED, $vectors) } {
+                        while vectors - done > $vectors || vectors - done == $vectors && outputs % V::LANES == 0 {
+                            let column = done * V::LANES;
+                            strip::<V, $vectors, $chains>(zero, x, &weights[column..], outputs, &mut y[column..][..$vectors * V::LANES], start.skip(column));
+                            done += $vectors;
+                        }
+                        if vectors - done == $vectors && const { P::FIXED.is_some() || $vectors == 1 } {
+                            let column = outputs.next_multiple_of(V::LANES) - $vectors * V::LANES;
+                            strip::<V, $vectors, $chains>(zero, x, &weights[column..], outputs, &mut y[column..], start.skip(column));
+                            done += $vectors;
+                        }
+                    }
+                )*};
+            }
+            strips!(12 x 1, 11 x 1, 10 x 1, 9 x 1, 8 x 1, 7 x 1, 6 x 2, 5 x 2, 4 x 2, 3 x 4, 2 x 4, 1 x 4);
+            debug_assert_eq!(done, vectors);
+        }
+    }
+}
+
+/// Known sizes are cut into strips of eight vectors and one strip for the rest; others into powers of two.
+const fn has_strip<V: Vector>(fixed: Option<Matrix>, width: usize) -> bool {
+    match fixed {
+        None => width.is_power_of_two(),
+        Some(matrix) => match matrix.outputs.div_ceil(V::LANES) {
+            vectors @ ..=WIDEST => width == vectors,
+            vectors => width == 8 || width == vectors % 8,
+        },
+    }
+}
+
+/// Sums `VECTORS` columns of vectors. Narrow strips keep several `CHAINS` of sums, so that none waits for the last.
+#[inline(always)]
+fn strip<V: Vector, const VECTORS: usize, const CHAINS: usize>(
+    zero: V,
+    x: &[V::Real],
+    weights: &[V::Real],
+    stride: usize,
+    y: &mut [V::Real],
+    start: Start<V::Real>,
+) {
+    let columns = y.len();
+    let mut spans = [Span { start: 0, len: V::LANES }; VECTORS];
+    let mut sums = [[zero; VECTORS]; CHAINS];
+    for vector in 0..VECTORS {
+        let first = vector * V::LANES;
+        spans[vector] = Span { start: first, len: if vector + 1 < VECTORS { V::LANES } else { columns - first } };
+        match start {
+            Start::Bias([]) => {}
+            Start::Bias(bias) => sums[0][vector] = zero.read(bias, spans[vector]),
+            Start::Existing => sums[0][vector] = zero.read(y, spans[vector]),
+        }
+    }
+    let (groups, rest) = x.as_chunks::<CHAINS>();
+    for (group, x) in groups.iter().enumerate() {
+        let rows = &weights[group * CHAINS * stride..][..(CHAINS - 1) * stride + columns];
+        for chain in 0..CHAINS {
+            add_row(zero.splat(x[chain]), &rows[chain * stride..][..columns], spans, &mut sums[chain]);
+        }
+    }
+    for (index, &x) in rest.iter().enumerate() {
+        add_row(zero.splat(x), &weights[(groups.len() * CHAINS + index) * stride..][..columns], spans, &mut sums[0]);
+    }
+    for vector in 0..VECTORS {
+        let mut chains = if groups.is_empty() { 1 } else { CHAINS };
+        while chains > 1 {
+            chains /= 2;
+            for chain in 0..chains {
+                sums[chain][vector] = sums[chain][vector] + sums[chain + chains][vector];
+            }
+        }
+        sums[0][vector].write(y, spans[vector]);
+    }
+}
+
+#[inline(always)]
+fn add_row<V: Vector, const N: usize>(factor: V, row: &[V::Real], spans: [Span; N], sums: &mut [V; N]) {
+    for vector in 0..N {
+        sums[vector] = factor.mul_add(factor.read(row, spans[vector]), sums[vector]);
+    }
+}
+
+#[inline(always)]
+fn dot_products<V: Vector>(
+    zero: V,
+    plan: impl Plan<Matrix>,
+    dy: &[V::Real],
+    weights: &[V::Real],
+    dx: &mut [V::Real],
+    start: Start<V::Real>,
+) {
+    let Matrix { inputs, outputs } = plan.get();
+    for sample in 0..dy.len() / outputs {
+        let (dy, dx) = (&dy[sample * outputs..][..outputs], &mut dx[sample * inputs..][..inputs]);
+        let (groups, rest) = dx.as_chunks_mut::<4>();
+        for (group, dx) in groups.iter_mut().enumerate() {
+            dots(zero, dy, &weights[4 * group * outputs..], dx, start.skip(4 * group));
+        }
+        for (index, dx) in rest.iter_mut().enumerate() {
+            let row = inputs - inputs % 4 + index;
+            dots(zero, dy, &weights[row * outputs..], core::array::from_mut(dx), start.skip(row));
+        }
+    }
+}
+
+/// The dot products of `row` with `N` consecutive rows.
+#[inline(always)]
+fn dots<V: Vector, const N: usize>(
+    zero: V,
+    row: &[V::Real],
+    rows: &[V::Real],
+    results: &mut [V::Real; N],
+    start: Start<V::Real>,
+) {
+    let mut others = [row; N];
+    for index in 0..N {
+        others[index] = &rows[index * row.len()..][..row.len()];
+    }
+    let mut sums = [zero; N];
+    spans!(V, row.len(), |span| {
+        let factor = zero.read(row, span);
+        for index in 0..N {
+            sums[index] = factor.mul_add(zero.read(others[index], span), sums[index]);
+        }
+    });
+    for index in 0..N {
+        results[index] = match start {
+            Start::Bias([]) => sums[index].sum(),
+            Start::Bias(bias) => sums[index].sum() + bias[index],
+            Start::Existing => sums[index].sum() + results[index],
+        };
+    }
+}
+
+#[inline(always)]
+fn outer_products<V: Vector>(
+    zero: V,
+    plan: impl Plan<Matrix>,
+    x: &[V::Real],
+    dy: &[V::Real],
+    gradient: &mut [V::Real],
+) {
+    let Matrix { inputs, outputs } = plan.get();
+    for sample in 0..x.len() / inputs {
+        let (x, dy) = (&x[sample * inputs..][..inputs], &dy[sample * outputs..][..outputs]);
+        for input in 0..inputs {
+            let (factor, row) = (zero.splat(x[input]), &mut gradient[input * outputs..][..outputs]);
+            spans!(V, outputs, |span| factor.mul_add(zero.read(dy, span), zero.read(row, span)).write(row, span));
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! One interface over SIMD registers of any width, and over plain numbers where there are none.
+
+use crate::Real;
+use core::ops::{Add, Div, Mul, Neg, Sub};
+use fearless_simd::{SimdFloatElement, prelude::*};
+
+/// What kernels need to know about a float's bits. It also keeps other types from being [`Real`].
+pub trait Element: SimdFloatElement {
+    /// How many bits follow the binary point.
+    const FRACTION_BITS: u32;
+    /// The stored exponent of 1.0.
+    const EXPONENT_BIAS: u32;
+    const IS_DOUBLE: bool = Self::FRACTION_BITS > 23;
+
+    /// See [`Vector::low_bits_as_exponent`].
+    fn low_bits_as_exponent(self) -> Self;
+}
+
+macro_rules! element {
+    ($float:ty) => {
+        impl Element for $float {
+            const FRACTION_BITS: u32 = Self::MANTISSA_DIGITS - 1;
+            const EXPONENT_BIAS: u32 = Self::MAX_EXP as u32 - 1;
+
+            #[inline(always)]
+            fn low_bits_as_exponent(self) -> Self {
+                Self::from_bits(self.to_bits() << Self::FRACTION_BITS)
+            }
+        }
+    };
+}
+element!(f32);
+element!(f64);
+
+/// The part of a row that one vector covers. Only the last span of a row is shorter than a vector.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub start: usize,
+    pub len: usize,
+}
+
+impl Span {
+    #[inline(always)]
+    pub fn shifted(self, by: usize) -> Self {
+        Self { start: self.start + by, len: self.len }
+    }
+}
+
+/// Runs a block for each [`Span`] of a row of `len` numbers. The block is compiled twice, so that whole vectors
+/// pay nothing for the short one at the end.
+macro_rules! spans {
+    ($vector:ty, $len:expr, |$span:ident| $body:expr) => {{
+        let (len, lanes): (usize, usize) = ($len, <$vector>::LANES);
+        for index in 0..len / lanes {
+            let $span = $crate::kernel::Span { start: index * lanes, len: lanes };
+            $body;
+        }
+        if len % lanes != 0 {
+            let $span = $crate::kernel::Span { start: len - len % lanes, len: len % lanes };
+            $body;
+        }
+    }};
+}
+pub(crate) use spans;
+
+/// A register of numbers.
+///
+/// Holding one proves that the processor has its instructions, so new vectors are made from an existing one.
+/// Kernels receive a vector of zeros for that, by the name `zero`.
+pub trait Vector:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> + Neg<Output = Self>
+{
+    type Real: Real;
+    type Mask: Copy;
+    const LANES: usize;
+    /// How many vectors the processor holds at once.
+    const REGISTERS: usize = if cfg!(target_arch = "aarch64") || size_of::<Self>() == 64 { 32 } else { 16 };
+
+    fn splat(self, value: Self::Real) -> Self;
+    fn lanes(&self) -> &[Self::Real];
+    fn lanes_mut(&mut self) -> &mut [Self::Real];
+    /// `self * factor + term`, fused where the processor can.
+    fn mul_add(self, factor: Self, term: Self) -> Self;
+    fn abs(self) -> Self;
+    fn sqrt(self) -> Self;
+    fn less(self, other: Self) -> Self::Mask;
+    fn equals(self, other: Self) -> Self::Mask;
+    fn is_nan(self) -> Self::Mask;
+    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
+    /// The sum of the lanes.
+    fn sum(self) -> Self::Real;
+    /// The power of two whose stored exponent is the lowest bits of each lane.
+    fn low_bits_as_exponent(self) -> Self;
+    /// Alternates the lanes of two vectors.
+    fn interleave(self, other: Self) -> (Self, Self);
+    /// Runs `work` in a function of its own that may use this vector's instructions.
+    fn outline(self, work: impl FnOnce());
+
+    #[inline(always)]
+    fn constant(self, value: f64) -> Self {
+        self.splat(Self::Real::of(value))
+    }
+
+    /// Loads a span. Lanes past its end are zero.
+    #[inline(always)]
+    fn read(self, from: &[Self::Real], span: Span) -> Self {
+        let mut vector = self.splat(Self::Real::ZERO);
+        copy_lanes::<Self>(&from[span.start..span.start + span.len], vector.lanes_mut(), span.len);
+        vector
+    }
+
+    #[inline(always)]
+    fn write(self, to: &mut [Self::Real], span: Span) {
+        copy_lanes::<Self>(self.lanes(), &mut to[span.start..span.start + span.len], span.len);
+    }
+
+    #[inline(always)]
+    fn add_to(self, to: &mut [Self::Real], span: Span) {
+        (self.read(to, span) + self).write(to, span);
+    }
+
+    /// Replaces the lanes past the end of a span.
+    #[inline(always)]
+    fn padded_with(self, span: Span, padding: Self) -> Self {
+        if span.len == Self::LANES {
+            return self;
+        }
+        let mut indices = self;
+        for lane in 0..Self::LANES {
+            indices.lanes_mut()[lane] = Self::Real::from(lane as u8);
+        }
+        Self::select(indices.less(self.splat(Self::Real::from(span.len as u8))), self, padding)
+    }
+
+    /// Raises lanes to `floor`. A NaN in `self` stays, on every instruction set.
+    #[inline(always)]
+    fn at_least(self, floor: Self) -> Self {
+        Self::select(self.less(floor), floor, self)
+    }
+
+    /// Lowers lanes to `ceiling`. A NaN in `self` stays.
+    #[inline(always)]
+    fn at_most(self, ceiling: Self) -> Self {
+        Self::select(ceiling.less(self), ceiling, self)
+    }
+}
+
+/// Copies up to a vector in pieces of constant size, which become single moves and never a call to `memcpy`.
+#[inline(always)]
+fn copy_lanes<V: Vector>(from: &[V::Real], to: &mut [V::Real], len: usize) {
+    if len == V::LANES {
+        return to[..V::LANES].copy_from_slice(&from[..V::LANES]);
+    }
+    macro_rules! pieces {
+        ($($piece:literal)*) => {$(
+            if const { $piece < V::LANES } && len & $piece != 0 {
+                let start = len & (V::LANES - 2 * $piece);
+                to[start..start + $piece].copy_from_slice(&from[start..start + $piece]);
+            }
+        )*};
+    }
+    pieces!(8 4 2 1);
+}
+
+/// The widest register of the instruction set `S`.
+#[derive(Clone, Copy)]
+pub struct Register<S: Simd, T: Real>(T::Native<S>);
+
+impl<S: Simd, T: Real> Register<S, T> {
+    #[inline(always)]
+    pub fn zero(simd: S) -> Self {
+        Self(SimdBase::splat(simd, T::ZERO))
+    }
+}
+
+/// A vector of one lane, for processors without SIMD.
+#[derive(Clone, Copy)]
+#[allow(dead_code, reason = "a target uses either this or `Register`")]
+pub struct Scalar<T>(pub T);
+
+macro_rules! operators {
+    ([$($generics:tt)*] $vector:ty) => {
+        operators!([$($generics)*] $vector, Add add);
+        operators!([$($generics)*] $vector, Sub sub);
+        operators!([$($generics)*] $vector, Mul mul);
+        operators!([$($generics)*] $vector, Div div);
+        impl<$($generics)*> Neg for $vector {
+            type Output = Self;
+            #[inline(always)]
+            fn neg(self) -> Self {
+                Self(-self.0)
+            }
+        }
+    };
+    ([$($generics:tt)*] $vector:ty, $operator:ident $method:ident) => {
+        impl<$($generics)*> $operator for $vector {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self($operator::$method(self.0, other.0))
+            }
+        }
+    };
+}
+operators!([S: Simd, T: Real] Register<S, T>);
+operators!([T: Real] Scalar<T>);
+
+/// Marks each of a list of one-line methods `#[inline(always)]`.
+macro_rules! inlined {
+    ($($method:item)*) => { $(#[inline(always)] $method)* };
+}
+
+impl<S: Simd, T: Real> Vector for Register<S, T> {
+    type Real = T;
+    type Mask = <T::Native<S> as SimdBase<S>>::Mask;
+    const LANES: usize = <T::Native<S> as SimdBase<S>>::LEN;
+
+    inlined! {
+        fn splat(self, value: T) -> Self { Self(SimdBase::splat(self.0.token(), value)) }
+        fn lanes(&self) -> &[T] { self.0.as_slice() }
+        fn lanes_mut(&mut self) -> &mut [T] { self.0.as_mut_slice() }
+        fn mul_add(self, factor: Self, term: Self) -> Self { Self(self.0.mul_add(factor.0, term.0)) }
+        fn abs(self) -> Self { Self(self.0.abs()) }
+        fn sqrt(self) -> Self { Self(self.0.sqrt()) }
+        fn less(self, other: Self) -> Self::Mask { self.0.simd_lt(other.0) }
+        fn equals(self, other: Self) -> Self::Mask { self.0.simd_eq(other.0) }
+        fn is_nan(self) -> Self::Mask { self.0.is_nan() }
+        fn select(mask: Self::Mask, yes: Self, no: Self) -> Self { Self(mask.select(yes.0, no.0)) }
+        fn sum(self) -> T { self.0.reduce_sum() }
+        fn low_bits_as_exponent(self) -> Self { Self(SimdFloat::from_bits(self.0.to_bits() << T::FRACTION_BITS)) }
+        fn outline(self, work: impl FnOnce()) { self.0.token().vectorize(work) }
+        fn interleave(self, other: Self) -> (Self, Self) {
+            let (low, high) = self.0.interleave(other.0);
+            (Self(low), Self(high))
+        }
+    }
+}
+
+impl<T: Real> Vector for Scalar<T> {
+    type Real = T;
+    type Mask = bool;
+    const LANES: usize = 1;
+
+    inlined! {
+        fn splat(self, value: T) -> Self { Self(value) }
+        fn lanes(&self) -> &[T] { core::slice::from_ref(&self.0) }
+        fn lanes_mut(&mut self) -> &mut [T] { core::slice::from_mut(&mut self.0) }
+        fn mul_add(self, factor: Self, term: Self) -> Self { self * factor + term }
+        fn abs(self) -> Self { Self(self.0.abs()) }
+        fn sqrt(self) -> Self { Self(self.0.sqrt()) }
+        fn less(self, other: Self) -> bool { self.0 < other.0 }
+        fn equals(self, other: Self) -> bool { self.0 == other.0 }
+        fn is_nan(self) -> bool { self.0.partial_cmp(&self.0).is_none() }
+        fn select(mask: bool, yes: Self, no: Self) -> Self { if mask { yes } else { no } }
+        fn sum(self) -> T { self.0 }
+        fn low_bits_as_exponent(self) -> Self { Self(self.0.low_bits_as_exponent()) }
+        fn outline(self, work: impl FnOnce()) { work() }
+        fn interleave(self, other: Self) -> (Self, Self) { (self, other) }
+    }
+}

@@ -1,0 +1,104 @@
+//! Where the rows of a matrix lie when the matrix is really a view of a picture.
+
+/// The offsets that three nested loops visit, innermost first.
+///
+/// For example, the windows of a convolution start at `x * steps[0] + y * steps[1] + sample * steps[2]`.
+#[derive(Clone, Copy, Debug)]
+pub struct Walk {
+    /// The lengths of the inner two loops. Zero means that the loop never ends.
+    counts: [usize; 2],
+    steps: [usize; 3],
+}
+
+impl Walk {
+    pub const fn even(step: usize) -> Self {
+        Self { counts: [0, 0], steps: [step, 0, 0] }
+    }
+
+    /// Loops that carry on where the one inside them ends are merged with it, and loops of one turn are dropped.
+    pub const fn nested(counts: [usize; 2], steps: [usize; 3]) -> Self {
+        let ([inner, middle], [near, far, farthest]) = (counts, steps);
+        if inner == 0 {
+            Self::even(near)
+        } else if inner == 1 {
+            Self::nested([middle, 0], [far, farthest, 0])
+        } else if inner * near == far {
+            Self::nested([inner * middle, 0], [near, farthest, 0])
+        } else if middle == 1 {
+            Self::nested([inner, 0], [near, farthest, 0])
+        } else {
+            Self { counts, steps }
+        }
+    }
+
+    /// Whether every group of `size` offsets is evenly spaced.
+    pub const fn is_even_in_groups_of(&self, size: usize) -> bool {
+        self.counts[0].is_multiple_of(size)
+    }
+
+    /// The distance between two offsets of the innermost loop.
+    pub const fn step(&self) -> usize {
+        self.steps[0]
+    }
+
+    /// Starts at the offset with the given number.
+    #[inline(always)]
+    pub fn from(self, index: usize) -> Cursor {
+        let [inner, middle] = self.counts;
+        let (line, x) = if inner == 0 || index == 0 { (0, index) } else { (index / inner, index % inner) };
+        let (block, y) = if middle == 0 || line == 0 { (0, line) } else { (line / middle, line % middle) };
+        Cursor { walk: self, x, y, offset: x * self.steps[0] + y * self.steps[1] + block * self.steps[2] }
+    }
+}
+
+/// A place on a [`Walk`].
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    walk: Walk,
+    x: usize,
+    y: usize,
+    offset: usize,
+}
+
+impl Cursor {
+    /// Returns the offset here and moves `by` places on, which must not pass the end of the innermost loop.
+    #[inline(always)]
+    pub fn advance(&mut self, by: usize) -> usize {
+        let (here, Walk { counts: [inner, middle], steps }) = (self.offset, self.walk);
+        self.x += by;
+        self.offset += by * steps[0];
+        if inner != 0 && self.x == inner {
+            (self.x, self.y) = (0, self.y + 1);
+            self.offset = self.offset + steps[1] - inner * steps[0];
+            if middle != 0 && self.y == middle {
+                self.y = 0;
+                self.offset = self.offset + steps[2] - middle * steps[1];
+            }
+        }
+        here
+    }
+
+    /// The next `N` offsets. Only `wanted` of them exist; the first stands in for the rest.
+    #[inline(always)]
+    pub fn take<const N: usize>(&mut self, wanted: usize) -> [usize; N] {
+        let mut offsets = [self.offset; N];
+        if wanted == N && self.fits(N) {
+            let first = self.advance(N);
+            for index in 0..N {
+                offsets[index] = first + index * self.walk.step();
+            }
+        } else {
+            for index in 0..N {
+                if index < wanted {
+                    offsets[index] = self.advance(1);
+                }
+            }
+        }
+        offsets
+    }
+
+    #[inline(always)]
+    fn fits(&self, places: usize) -> bool {
+        self.walk.counts[0] == 0 || self.x + places <= self.walk.counts[0]
+    }
+}

@@ -1,0 +1,221 @@
+//! Activations: a function of each number, and its slope. The backward pass is `dx = dy * slope`.
+
+use super::options::ratio;
+use super::{Backward, Ending, Fault, Forward, Layer, Name, Parameters, Traits};
+use crate::kernel::math::{exp, exp_m1, normal_cdf, sigmoid, tanh};
+use crate::kernel::rows::{Elements, TINY};
+use crate::kernel::{Fixed, Plan, Vector, kernel, spans};
+use crate::{Real, Shape};
+
+/// Defines an activation from its value and slope. Both may use a coefficient `a`; the slope may use the value `y`.
+macro_rules! activation {
+    (
+        $(#[$doc:meta])* $layer:ident $(<$numerator:ident = $top:literal, $denominator:ident = $bottom:literal>)?
+        { increasing: $increasing:literal, $(ending: $ending:ident,)? value: |$x:ident, $a:pat_param| $value:expr,
+          slope: |$slope_x:pat_param, $y:pat_param, $slope_a:pat_param| $slope:expr $(,)? }
+    ) => {
+        $(#[$doc])*
+        ///
+        /// ```
+        /// # use shapewise::prelude::*;
+        #[doc = concat!("network! { struct Net: Shape1<3> -> Shape1<8> { Dense<3, 8>, ", stringify!($layer), " } }")]
+        /// ```
+        #[derive(Clone, Copy, Debug)]
+        pub struct $layer$(<const $numerator: u64 = $top, const $denominator: u64 = $bottom>)?;
+
+        const _: () = {
+            kernel!(fn apply(plan: (), a: T, x: Option<&[T]>, y: &mut [T]) = values; tiny if y.len() <= TINY);
+            kernel!(fn derive(plan: (), a: T, xy: [&[T]; 2], dy: &[T], dx: &mut [T]) = slopes; tiny if dy.len() <= TINY);
+
+            #[inline(always)]
+            fn values<V: Vector>(zero: V, _: impl Plan<()>, a: V::Real, x: Option<&[V::Real]>, y: &mut [V::Real]) {
+                let x = x.map(|x| &x[..y.len()]);
+                spans!(V, y.len(), |span| {
+                    let ($x, $a) = (zero.read(x.unwrap_or(y), span), zero.splat(a));
+                    let value = $value;
+                    value.write(y, span);
+                });
+            }
+
+            #[inline(always)]
+            fn slopes<V: Vector>(zero: V, _: impl Plan<()>, a: V::Real, [x, y]: [&[V::Real]; 2], dy: &[V::Real], dx: &mut [V::Real]) {
+                let (x, y, dx) = (&x[..dy.len()], &y[..dy.len()], &mut dx[..dy.len()]);
+                spans!(V, dy.len(), |span| {
+                    let ($slope_x, $y, $slope_a) = (zero.read(x, span), zero.read(y, span), zero.splat(a));
+                    (zero.read(dy, span) * $slope).write(dx, span);
+                });
+            }
+
+            impl$(<const $numerator: u64, const $denominator: u64>)? $layer$(<$numerator, $denominator>)? {
+                const COEFFICIENT: [u64; 2] = [[0, 1] $(, [$numerator, $denominator])?][0 $(+ ($top > 0) as usize)?];
+            }
+
+            impl<In: Shape $(, const $numerator: u64, const $denominator: u64)?> Layer<In> for $layer$(<$numerator, $denominator>)? {
+                type Out = In;
+                const NAME: Name = match stringify!($($numerator)?).is_empty() {
+                    true => Name::new(stringify!($layer), &[]),
+                    false => Name::with_ratio(stringify!($layer), Self::COEFFICIENT),
+                };
+                const FAULT: Fault = Fault::Option.when(Self::COEFFICIENT[1] == 0);
+                const TRAITS: Traits =
+                    Traits { in_place: true, is_increasing: $increasing, $(ending: Ending::$ending,)? ..Traits::NONE };
+
+                #[inline(always)]
+                fn forward<T: Real>(Forward { x, y, .. }: Forward<T>) {
+                    apply(Fixed::<Elements<In>>::PLAN, T::of(const { ratio(Self::COEFFICIENT) }), Some(x), y);
+                }
+
+                #[inline(always)]
+                fn predict_in_place<T: Real>(_: Parameters<T>, values: &mut [T], _: &mut [T]) {
+                    apply(Fixed::<Elements<In>>::PLAN, T::of(const { ratio(Self::COEFFICIENT) }), None, values);
+                }
+
+                #[inline(always)]
+                fn backward<T: Real>(Backward { x, y, dy, dx, .. }: Backward<T>) {
+                    if let Some(dx) = dx {
+                        derive(Fixed::<Elements<In>>::PLAN, T::of(const { ratio(Self::COEFFICIENT) }), [x, y], dy, dx);
+                    }
+                }
+            }
+        };
+    };
+}
+
+/// `yes` where `x` is above zero, else `no`.
+#[inline(always)]
+fn if_positive<V: Vector>(x: V, yes: V, no: V) -> V {
+    V::select(x.constant(0.0).less(x), yes, no)
+}
+
+/// `yes` where `x` is strictly between `low` and `high`, else zero.
+#[inline(always)]
+fn if_between<V: Vector>(x: V, [low, high]: [f64; 2], yes: V) -> V {
+    let zero = x.constant(0.0);
+    V::select(x.constant(low).less(x), V::select(x.less(x.constant(high)), yes, zero), zero)
+}
+
+#[inline(always)]
+fn hard_sigmoid<V: Vector>(x: V) -> V {
+    x.mul_add(x.constant(1.0 / 6.0), x.constant(0.5)).at_least(x.constant(0.0)).at_most(x.constant(1.0))
+}
+
+/// `2 √(2/π)` and the weight of the cube in the tanh form of GELU.
+const GELU_SCALE: f64 = 1.595_769_121_605_730_7;
+const GELU_CUBE: f64 = 0.044_715;
+
+/// `(1 + tanh(u)) / 2` is `sigmoid(2u)`.
+#[inline(always)]
+fn gelu_gate<V: Vector>(x: V) -> V {
+    sigmoid(x * (x * x).mul_add(x.constant(GELU_SCALE * GELU_CUBE), x.constant(GELU_SCALE)))
+}
+
+activation! {
+    /// `y = 1 / (1 + e⁻ˣ)`, with the slope `y (1 - y)`. PyTorch's `nn.Sigmoid`.
+    Sigmoid {
+        increasing: true,
+        ending: Sigmoid,
+        value: |x, _| sigmoid(x),
+        slope: |_, y, _| y * (y.constant(1.0) - y),
+    }
+}
+
+activation! {
+    /// `y = tanh x`, with the slope `1 - y²`. PyTorch's `nn.Tanh`.
+    Tanh {
+        increasing: true,
+        value: |x, _| tanh(x),
+        slope: |_, y, _| y.constant(1.0) - y * y,
+    }
+}
+
+activation! {
+    /// `y = max(x, 0)`, with the slope 1 above zero and 0 elsewhere. PyTorch's `nn.ReLU`.
+    Relu {
+        increasing: true,
+        value: |x, _| x.at_least(x.constant(0.0)),
+        slope: |_, y, _| if_positive(y, y.constant(1.0), y.constant(0.0)),
+    }
+}
+
+activation! {
+    /// `y = min(max(x, 0), 6)`, with the slope 1 between the two corners. PyTorch's `nn.ReLU6`.
+    Relu6 {
+        increasing: true,
+        value: |x, _| x.at_least(x.constant(0.0)).at_most(x.constant(6.0)),
+        slope: |_, y, _| if_between(y, [0.0, 6.0], y.constant(1.0)),
+    }
+}
+
+activation! {
+    /// `y = x` above zero and `a x` elsewhere, where `a` is the fraction given. PyTorch's `nn.LeakyReLU`.
+    ///
+    /// `LeakyRelu` has `a = 0.01`, and `LeakyRelu<1, 5>` has `a = 0.2`.
+    LeakyRelu<NUMERATOR = 1, DENOMINATOR = 100> {
+        increasing: true,
+        value: |x, a| if_positive(x, x, a * x),
+        slope: |x, _, a| if_positive(x, x.constant(1.0), a),
+    }
+}
+
+activation! {
+    /// `y = x` above zero and `a (eˣ - 1)` elsewhere, where its slope is `y + a`. PyTorch's `nn.ELU`.
+    ///
+    /// `Elu` has `a = 1`, and `Elu<1, 2>` has `a = 0.5`.
+    Elu<NUMERATOR = 1, DENOMINATOR = 1> {
+        increasing: true,
+        value: |x, a| if_positive(x, x, a * exp_m1(x)),
+        slope: |x, y, a| if_positive(x, x.constant(1.0), y + a),
+    }
+}
+
+activation! {
+    /// `y = x s` with `s = sigmoid(x)`, and the slope `s + y (1 - s)`. PyTorch's `nn.SiLU`.
+    Swish {
+        increasing: false,
+        value: |x, _| x * sigmoid(x),
+        slope: |x, y, _| {
+            let s = sigmoid(x);
+            y.mul_add(x.constant(1.0) - s, s)
+        },
+    }
+}
+
+activation! {
+    /// `y = x Φ(x)`, with the slope `Φ(x) + x φ(x)`, for the normal distribution `Φ`. PyTorch's `nn.GELU`.
+    Gelu {
+        increasing: false,
+        value: |x, _| x * normal_cdf(x),
+        slope: |x, _, _| (x * exp(x * x * x.constant(-0.5))).mul_add(x.constant(GELU_SCALE / 4.0), normal_cdf(x)),
+    }
+}
+
+activation! {
+    /// [`Gelu`] with `Φ` approximated through `tanh`. PyTorch's `nn.GELU(approximate="tanh")`.
+    GeluTanh {
+        increasing: false,
+        value: |x, _| x * gelu_gate(x),
+        slope: |x, y, _| {
+            let s = gelu_gate(x);
+            let inner_slope = (x * x).mul_add(x.constant(3.0 * GELU_SCALE * GELU_CUBE), x.constant(GELU_SCALE));
+            (y * (x.constant(1.0) - s)).mul_add(inner_slope, s)
+        },
+    }
+}
+
+activation! {
+    /// `y = x / 6 + 1 / 2`, held between 0 and 1. PyTorch's `nn.Hardsigmoid`.
+    HardSigmoid {
+        increasing: true,
+        value: |x, _| hard_sigmoid(x),
+        slope: |x, _, _| if_between(x, [-3.0, 3.0], x.constant(1.0 / 6.0)),
+    }
+}
+
+activation! {
+    /// `y = x h` with `h` the [`HardSigmoid`] of `x`. PyTorch's `nn.Hardswish`.
+    HardSwish {
+        increasing: false,
+        value: |x, _| x * hard_sigmoid(x),
+        slope: |x, _, _| hard_sigmoid(x) + if_between(x, [-3.0, 3.0], x * x.constant(1.0 / 6.0)),
+    }
+}

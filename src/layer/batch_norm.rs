@@ -1,0 +1,223 @@
+//! Batch normalisation.
+
+use super::options::{LayerOption, Options};
+use super::pass::carve;
+use super::{
+    Backward, Context, Fault, Forward, Layer, Memory, Name, Parameter, Parameters, Role, Scratch, Traits, aligned,
+};
+use crate::kernel::rows::{Channels, add, scale_columns, sum_columns};
+use crate::kernel::{Fixed, Plan, Varying, Vector, kernel, spans};
+use crate::{Real, Shape};
+use core::marker::PhantomData;
+
+/// Normalises each of `C` channels over the batch, PyTorch's `nn.BatchNorm1d` and `nn.BatchNorm2d`.
+///
+/// Its options are [`Epsilon`](crate::Epsilon), [`Momentum`](crate::Momentum) and [`NoAffine`](crate::NoAffine).
+///
+/// Training uses the mean and variance of the batch, and the optimiser's step moves the running statistics toward
+/// them. Prediction, a frozen layer and a batch with one number for each channel use the running statistics.
+///
+/// ```text
+/// z       = (x - mean) / √(variance + ε)
+/// y       = weight z + bias
+/// dweight = Σ dy z
+/// dbias   = Σ dy
+/// dx      = weight / √(variance + ε) (dy - dbias / n - z dweight / n)
+/// ```
+///
+/// The last two terms of `dx` are there because each of the `n` inputs also moves the mean and the variance.
+///
+/// ```
+/// # use shapewise::prelude::*;
+/// network! {
+///     struct Net: Shape3<3, 8, 8> -> Shape3<16, 6, 6> { Conv<3, 16, 3, 3, NoBias>, BatchNorm<16>, Relu }
+/// }
+/// ```
+pub struct BatchNorm<const C: usize, A = (), B = (), D = ()>(PhantomData<(A, B, D)>);
+
+impl<const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> BatchNorm<C, A, B, D> {
+    const OPTIONS: Options = Options::all(&[A::OPTIONS, B::OPTIONS, D::OPTIONS]);
+
+    #[inline(always)]
+    fn uses_batch(context: &Context, len: usize) -> bool {
+        context.training && len > C
+    }
+
+    /// Writes the output, given the statistics. Without `x` it works in place.
+    #[inline(always)]
+    fn normalise<In: Shape, T: Real>(tensors: [&[T]; 4], x: Option<&[T]>, y: &mut [T], mut scratch: &mut [T]) {
+        let (scale, shift) = (carve(&mut scratch, 1, C), carve(&mut scratch, 1, C));
+        fold(Varying(()), tensors, T::of(const { Self::OPTIONS.epsilon() }), scale, shift);
+        scale_columns(Fixed::<Channels<In>>::PLAN, x, scale, shift, y);
+    }
+}
+
+impl<In: Shape, const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> Layer<In> for BatchNorm<C, A, B, D> {
+    type Out = In;
+    const NAME: Name = Self::OPTIONS.name(Name::new("BatchNorm", &[C]));
+    const PARAMETERS: &'static [Parameter] = &[
+        Parameter::new("weight", &[C]).filled(1.0).only_if(!Self::OPTIONS.has(Options::NO_AFFINE)),
+        Parameter::new("bias", &[C]).only_if(!Self::OPTIONS.has(Options::NO_AFFINE)),
+        Parameter::new("running_mean", &[C]).role(Role::Running { momentum: Self::OPTIONS.momentum() }),
+        Parameter::new("running_var", &[C]).filled(1.0).role(Role::Running { momentum: Self::OPTIONS.momentum() }),
+        Parameter::new("num_batches_tracked", &[]).role(Role::Counter),
+    ];
+    const MULTIPLY_ADDS: usize = In::LEN;
+    const MEMORY: Memory = Memory { tape: 2 * C, scratch: Scratch::new(0, 2 * aligned(C)), ..Memory::NONE };
+    const FAULT: Fault = Fault::Mismatch
+        .when(In::DIMS.channels() != C)
+        .or(Self::OPTIONS.fault(Options::EPSILON | Options::MOMENTUM | Options::NO_AFFINE));
+    const MIXES_SAMPLES: bool = true;
+    const TRAITS: Traits = Traits { in_place: true, ..Traits::NONE };
+
+    #[inline(always)]
+    fn forward<T: Real>(Forward { parameters, x, y, tape, scratch, context, .. }: Forward<T>) {
+        let mut tensors = parameters.tensors();
+        if Self::uses_batch(&context, x.len()) {
+            let (mean, variance) = tape[..2 * C].split_at_mut(C);
+            measure(Fixed::<Channels<In>>::PLAN, x, mean, variance);
+            (tensors[2], tensors[3]) = (mean, variance);
+        }
+        Self::normalise::<In, T>(tensors, Some(x), y, scratch);
+    }
+
+    #[inline(always)]
+    fn predict_in_place<T: Real>(parameters: Parameters<T>, values: &mut [T], scratch: &mut [T]) {
+        Self::normalise::<In, T>(parameters.tensors(), None, values, scratch);
+    }
+
+    fn backward<T: Real>(Backward { parameters, x, dy, dx, tape, mut scratch, context, .. }: Backward<T>) {
+        let uses_batch = Self::uses_batch(&context, x.len());
+        let ([weight, _, running_mean, running_variance], measured) = (parameters.tensors(), tape[..2 * C].split_at(C));
+        let (mean, variance) = if uses_batch { measured } else { (running_mean, running_variance) };
+        let [weight_sum, bias_sum] = [carve(&mut scratch, 1, C), carve(&mut scratch, 1, C)];
+        let statistics =
+            Statistics { weight, mean, variance, epsilon: T::of(const { Self::OPTIONS.epsilon() }), uses_batch };
+        derive(Fixed::<Channels<In>>::PLAN, statistics, [x, dy], [weight_sum, bias_sum], dx);
+
+        let Some([weight_gradient, bias_gradient, means, variances, count]) = parameters.gradients() else { return };
+        if !weight_gradient.is_empty() {
+            add(Varying(()), weight_sum, weight_gradient);
+            add(Varying(()), bias_sum, bias_gradient);
+        }
+        if uses_batch {
+            // The running variance is the unbiased one.
+            let correction = T::count(x.len() / C) / T::count(x.len() / C - 1);
+            add(Varying(()), measured.0, means);
+            variances.iter_mut().zip(measured.1).for_each(|(sum, &variance)| *sum += variance * correction);
+            count[0] += T::ONE;
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Statistics<'a, T> {
+    weight: &'a [T],
+    mean: &'a [T],
+    variance: &'a [T],
+    epsilon: T,
+    uses_batch: bool,
+}
+
+kernel!(fn measure(plan: usize, x: &[T], mean: &mut [T], variance: &mut [T]) = mean_and_variance);
+kernel!(fn fold(plan: (), tensors: [&[T]; 4], epsilon: T, scale: &mut [T], shift: &mut [T]) = scale_and_shift);
+kernel!(fn derive(plan: usize, of: Statistics<T>, x_dy: [&[T]; 2], sums: [&mut [T]; 2], dx: Option<&mut [T]>) = slopes);
+
+/// Two passes, because the mean of squares less the square of the mean cancels badly.
+#[inline(always)]
+fn mean_and_variance<V: Vector>(
+    zero: V,
+    plan: impl Plan<usize>,
+    x: &[V::Real],
+    mean: &mut [V::Real],
+    variance: &mut [V::Real],
+) {
+    let size = [x.len() / plan.get(), plan.get()];
+    let share = zero.splat(V::Real::ONE / V::Real::count(size[0]));
+    mean.fill(V::Real::ZERO);
+    variance.fill(V::Real::ZERO);
+    sum_columns(
+        zero,
+        size,
+        [mean],
+        #[inline(always)]
+        |row, span| [zero.read(x, span.shifted(row)) * share],
+    );
+    sum_columns(
+        zero,
+        size,
+        [variance],
+        #[inline(always)]
+        |row, span| {
+            let deviation = zero.read(x, span.shifted(row)) - zero.read(mean, span);
+            [deviation * deviation * share]
+        },
+    );
+}
+
+/// A tensor that [`NoAffine`](crate::NoAffine) leaves out counts as `absent`.
+#[inline(always)]
+pub(super) fn read_or<V: Vector>(absent: V, tensor: &[V::Real], span: crate::kernel::Span) -> V {
+    if tensor.is_empty() { absent } else { absent.read(tensor, span) }
+}
+
+#[inline(always)]
+fn scale_and_shift<V: Vector>(
+    zero: V,
+    _: impl Plan<()>,
+    [weight, bias, mean, variance]: [&[V::Real]; 4],
+    epsilon: V::Real,
+    scale: &mut [V::Real],
+    shift: &mut [V::Real],
+) {
+    spans!(V, mean.len(), |span| {
+        let factor =
+            read_or(zero.constant(1.0), weight, span) / (zero.read(variance, span) + zero.splat(epsilon)).sqrt();
+        factor.write(scale, span);
+        (read_or(zero, bias, span) - zero.read(mean, span) * factor).write(shift, span);
+    });
+}
+
+#[inline(always)]
+fn slopes<V: Vector>(
+    zero: V,
+    plan: impl Plan<usize>,
+    of: Statistics<V::Real>,
+    [x, dy]: [&[V::Real]; 2],
+    [weight_sum, bias_sum]: [&mut [V::Real]; 2],
+    dx: Option<&mut [V::Real]>,
+) {
+    let (width, one) = (plan.get(), zero.constant(1.0));
+    weight_sum.fill(V::Real::ZERO);
+    bias_sum.fill(V::Real::ZERO);
+    sum_columns(
+        zero,
+        [x.len() / width, width],
+        [weight_sum, bias_sum],
+        #[inline(always)]
+        |row, span| {
+            let dy = zero.read(dy, span.shifted(row));
+            [dy * (zero.read(x, span.shifted(row)) - zero.read(of.mean, span)), dy]
+        },
+    );
+    spans!(V, width, |span| {
+        let deviation = (zero.read(of.variance, span) + zero.splat(of.epsilon)).sqrt();
+        (zero.read(weight_sum, span) / deviation).write(weight_sum, span);
+    });
+
+    let Some(dx) = dx else { return };
+    let share = if of.uses_batch { zero.splat(V::Real::ONE / V::Real::count(x.len() / width)) } else { zero };
+    let band = width * (4096 / width).max(8);
+    for ((x, dy), dx) in x.chunks(band).zip(dy.chunks(band)).zip(dx.chunks_mut(band)) {
+        spans!(V, width, |span| {
+            let inverse = one / (zero.read(of.variance, span) + zero.splat(of.epsilon)).sqrt();
+            let (mean, scale) = (zero.read(of.mean, span), read_or(one, of.weight, span) * inverse);
+            let (by_mean, by_variance) =
+                (zero.read(bias_sum, span) * share, zero.read(weight_sum, span) * share * inverse);
+            for row in 0..x.len() / width {
+                let span = span.shifted(row * width);
+                (scale * (zero.read(dy, span) - by_mean - (zero.read(x, span) - mean) * by_variance)).write(dx, span);
+            }
+        });
+    }
+}

@@ -1,0 +1,232 @@
+//! Convolution over pictures and signals.
+
+use super::dense::add_bias_gradient;
+use super::options::{LayerOption, Options};
+use super::{Backward, Fault, Forward, Layer, Memory, Name, Parameter, Scratch, causal};
+use crate::kernel::convolution::{self, Convolution, Geometry, Room};
+use crate::{Dims, Real, Shape};
+use core::marker::PhantomData;
+
+/// Convolution over a picture, PyTorch's `nn.Conv2d`: `IN` channels to `OUT`, through a `KH` by `KW` window.
+///
+/// Its options, in any order, are [`Stride`](crate::Stride), [`Pad`](crate::Pad) or [`Same`](crate::Same),
+/// [`Dilation`](crate::Dilation), [`Groups`](crate::Groups) and [`NoBias`](crate::NoBias).
+///
+/// It is a [`Dense`](crate::Dense) layer applied to each window, and its gradients are that layer's:
+///
+/// ```text
+/// y[p]         = window(p) W + b       for each place p
+/// dwindow(p)   = dy[p] Wᵀ              added into dx, because windows overlap
+/// dW           = Σ window(p)ᵀ dy[p]    over the places, because they share W
+/// db           = Σ dy[p]
+/// ```
+///
+/// ```
+/// use shapewise::prelude::*;
+///
+/// network! {
+///     struct Edges: Shape3<3, 32, 32> -> Shape3<8, 16, 16> {
+///         Conv<3, 8, 3, 3, Pad<1>, Stride<2>>,
+///         Conv<8, 8, 3, 3, Same, Dilation<2>, Groups<8>, NoBias>,
+///     }
+/// }
+/// assert_eq!(Edges::PARAMETER_COUNT, 8 * 27 + 8 + 8 * 9);
+/// ```
+pub struct Conv<
+    const IN: usize,
+    const OUT: usize,
+    const KH: usize,
+    const KW: usize,
+    A = (),
+    B = (),
+    C = (),
+    D = (),
+    E = (),
+>(PhantomData<(A, B, C, D, E)>);
+
+/// Convolution over a signal, PyTorch's `nn.Conv1d`: `IN` channels to `OUT`, through a window of `K` points.
+///
+/// It takes the options of [`Conv`], and [`Causal`](crate::Causal).
+///
+/// A causal one also takes a `Shape1<IN>`, as one time step of a sequence. It then remembers its earlier inputs,
+/// so it streams and trains on sequences of any length as the recurrent layers do. That form has no stride or groups.
+///
+/// ```
+/// use shapewise::prelude::*;
+///
+/// type Filter = Conv1d<1, 2, 3, Causal, Dilation<2>>;
+/// network! { struct Whole: Shape2<1, 6> -> Shape2<2, 6> { Filter } }
+/// network! { struct Live: Shape1<1> -> Shape1<2> { Filter } }
+///
+/// let signal = [0.5, -1.0, 2.0, 0.0, 1.5, 3.0];
+/// let whole = Model::<Whole>::new(7).predict(&Tensor2::from([signal]));
+/// let (live, mut state) = (Model::<Live>::new(7), State::new());
+/// for (time, sample) in signal.into_iter().enumerate() {
+///     let y = live.step(&mut state, &Tensor1::from([sample]));
+///     assert!((y[1] - whole[1][time]).abs() < 1e-6);
+/// }
+/// ```
+pub struct Conv1d<const IN: usize, const OUT: usize, const K: usize, A = (), B = (), C = (), D = (), E = ()>(
+    PhantomData<(A, B, C, D, E)>,
+);
+
+/// What the two layers are declared with.
+pub trait Filters: 'static {
+    /// The rank of the input.
+    const RANK: usize;
+    const CHANNELS: [usize; 2];
+    const TAPS: [usize; 2];
+    const OPTIONS: Options;
+}
+
+impl<const IN: usize, const OUT: usize, const KH: usize, const KW: usize, A, B, C, D, E> Filters
+    for Conv<IN, OUT, KH, KW, A, B, C, D, E>
+where
+    A: LayerOption,
+    B: LayerOption,
+    C: LayerOption,
+    D: LayerOption,
+    E: LayerOption,
+{
+    const RANK: usize = 3;
+    const CHANNELS: [usize; 2] = [IN, OUT];
+    const TAPS: [usize; 2] = [KH, KW];
+    const OPTIONS: Options = Options::all(&[A::OPTIONS, B::OPTIONS, C::OPTIONS, D::OPTIONS, E::OPTIONS]);
+}
+
+impl<const IN: usize, const OUT: usize, const K: usize, A, B, C, D, E> Filters for Conv1d<IN, OUT, K, A, B, C, D, E>
+where
+    Conv<IN, OUT, 1, K, A, B, C, D, E>: Filters,
+{
+    const RANK: usize = 2;
+    const CHANNELS: [usize; 2] = [IN, OUT];
+    const TAPS: [usize; 2] = [1, K];
+    const OPTIONS: Options = Conv::<IN, OUT, 1, K, A, B, C, D, E>::OPTIONS;
+}
+
+/// The filters `F` applied to the shape `In`. As a shape, it is their output.
+pub struct Convolved<In, F>(PhantomData<(In, F)>);
+
+impl<In: Shape, F: Filters> Geometry for Convolved<In, F> {
+    const CONVOLUTION: Convolution = {
+        let ([inputs, outputs], [rows, columns]) = (F::CHANNELS, F::OPTIONS.slides(In::DIMS, F::TAPS, [1, 1]));
+        Convolution { inputs, outputs, groups: F::OPTIONS.groups, rows, columns }
+    };
+}
+
+impl<In: Shape, F: Filters> Shape for Convolved<In, F> {
+    const DIMS: Dims =
+        In::DIMS.resized(F::CHANNELS[1], Self::CONVOLUTION.rows.output(), Self::CONVOLUTION.columns.output());
+}
+
+const fn scratch(room: Room) -> Scratch {
+    Scratch::new(room.per_sample, room.shared)
+}
+
+impl<In: Shape, F: Filters> Convolved<In, F> {
+    /// Whether the window slides over the time steps of a sequence.
+    const STREAMS: bool = F::RANK == 2 && In::DIMS.rank() == 1 && F::OPTIONS.has(Options::CAUSAL);
+
+    const NAME: Name = {
+        let (it, [inputs, outputs]) = (Self::CONVOLUTION, F::CHANNELS);
+        let name = match F::RANK {
+            3 => Name::new("Conv", &[inputs, outputs, F::TAPS[0], F::TAPS[1]]),
+            _ => Name::new("Conv1d", &[inputs, outputs, F::TAPS[1]]),
+        };
+        F::OPTIONS.name_window(name, In::DIMS, [it.rows, it.columns], [1, 1])
+    };
+
+    const PARAMETERS: &'static [Parameter] = {
+        &[
+            match (F::RANK, F::CHANNELS[1], Self::CONVOLUTION.group()[0]) {
+                (3, outputs, inputs) => Parameter::new("weight", &[outputs, inputs, F::TAPS[0], F::TAPS[1]]),
+                (_, outputs, inputs) => Parameter::new("weight", &[outputs, inputs, F::TAPS[1]]),
+            }
+            .outputs_last()
+            .random(Self::CONVOLUTION.fan_in()),
+            Parameter::new("bias", &[F::CHANNELS[1]])
+                .random(Self::CONVOLUTION.fan_in())
+                .only_if(!F::OPTIONS.has(Options::NO_BIAS)),
+        ]
+    };
+
+    const MEMORY: Memory = match Self::CONVOLUTION {
+        it if Self::STREAMS => causal::memory(&it),
+        it => Memory {
+            scratch: scratch(it.forward_room()),
+            training_scratch: scratch(it.backward_room()),
+            ..Memory::NONE
+        },
+    };
+
+    const FAULT: Fault = {
+        let (Convolution { inputs, outputs, groups, rows, columns }, always) =
+            (Self::CONVOLUTION, Options::DILATION | Options::NO_BIAS);
+        let usual = always | Options::STRIDE | Options::PAD | Options::SAME | Options::GROUPS;
+        let (rank, allowed) = match F::RANK {
+            _ if Self::STREAMS => (1, always | Options::CAUSAL),
+            2 => (2, usual | Options::CAUSAL),
+            _ => (3, usual),
+        };
+        Fault::Mismatch
+            .when(In::DIMS.channels() != inputs)
+            .or(F::OPTIONS.fault(allowed))
+            .or(F::OPTIONS.window_fault(In::DIMS, rank, [rows, columns]))
+            .or(Fault::ZeroSize.when(inputs * outputs == 0))
+            .or(Fault::Groups.when(groups == 0 || inputs % groups != 0 || outputs % groups != 0))
+    };
+
+    #[inline(always)]
+    fn forward<T: Real>(pass: Forward<T>) {
+        if const { Self::STREAMS } {
+            return causal::forward::<Self, T>(pass);
+        }
+        let [weight, bias] = pass.parameters.tensors();
+        convolution::forward::<Self, T>(pass.x, weight, bias, pass.y, pass.scratch);
+    }
+
+    #[inline(always)]
+    fn backward<T: Real>(pass: Backward<T>) {
+        if const { Self::STREAMS } {
+            return causal::backward::<Self, T>(pass);
+        }
+        let Backward { parameters, x, dy, dx, scratch, .. } = pass;
+        if let Some(dx) = dx {
+            let [weight] = parameters.tensors();
+            convolution::input_gradient::<Self, T>(dy, weight, dx, scratch);
+        }
+        if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
+            convolution::add_weight_gradient::<Self, T>(x, dy, weight_gradient, scratch);
+            add_bias_gradient::<Self, T>(dy, bias_gradient);
+        }
+    }
+}
+
+macro_rules! convolution {
+    ($layer:ident<$($size:ident),+>) => {
+        impl<In: Shape, $(const $size: usize,)+ A, B, C, D, E> Layer<In> for $layer<$($size,)+ A, B, C, D, E>
+        where
+            Self: Filters,
+        {
+            type Out = Convolved<In, Self>;
+            const NAME: Name = Convolved::<In, Self>::NAME;
+            const PARAMETERS: &'static [Parameter] = Convolved::<In, Self>::PARAMETERS;
+            const MULTIPLY_ADDS: usize =
+                Convolved::<In, Self>::LEN.saturating_mul(Convolved::<In, Self>::CONVOLUTION.fan_in());
+            const MEMORY: Memory = Convolved::<In, Self>::MEMORY;
+            const FAULT: Fault = Convolved::<In, Self>::FAULT;
+
+            #[inline(always)]
+            fn forward<T: Real>(pass: Forward<T>) {
+                Convolved::<In, Self>::forward(pass);
+            }
+
+            #[inline(always)]
+            fn backward<T: Real>(pass: Backward<T>) {
+                Convolved::<In, Self>::backward(pass);
+            }
+        }
+    };
+}
+convolution!(Conv<IN, OUT, KH, KW>);
+convolution!(Conv1d<IN, OUT, K>);

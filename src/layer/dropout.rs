@@ -1,0 +1,61 @@
+//! Dropout.
+
+use super::{Backward, Context, Fault, Forward, Layer, Name, Traits};
+use crate::kernel::{Plan, Varying, Vector, kernel};
+use crate::{Real, Shape};
+
+/// While training, zeroes each number with a chance of `PERCENT` in 100. PyTorch's `nn.Dropout`.
+///
+/// The rest are scaled up to keep the mean, so prediction passes its input on unchanged. Gradients are dropped and
+/// scaled as their numbers were.
+///
+/// ```
+/// use shapewise::prelude::*;
+///
+/// network! { struct Net: Shape1<2> -> Shape1<2> { Dropout<50> } }
+/// assert_eq!(Model::<Net>::new(0).predict(&Tensor1::from([1.0, 2.0])).as_slice(), [1.0, 2.0]);
+/// ```
+pub struct Dropout<const PERCENT: usize>;
+
+impl<const PERCENT: usize> Dropout<PERCENT> {
+    /// Both passes draw the same random numbers, so no mask is stored.
+    #[inline(always)]
+    fn apply<T: Real>(context: Context, from: &[T], to: &mut [T]) {
+        if context.training { drop_out(Varying(PERCENT), context.seed, from, to) } else { to.copy_from_slice(from) }
+    }
+}
+
+impl<In: Shape, const PERCENT: usize> Layer<In> for Dropout<PERCENT> {
+    type Out = In;
+    /// The rate is left out: it does not change what a saved model predicts.
+    const NAME: Name = Name::new("Dropout", &[]);
+    const FAULT: Fault = Fault::Option.when(PERCENT >= 100);
+    const TRAITS: Traits = Traits { in_place: true, ..Traits::NONE };
+
+    #[inline(always)]
+    fn forward<T: Real>(Forward { x, y, context, .. }: Forward<T>) {
+        Self::apply(context, x, y);
+    }
+
+    #[inline(always)]
+    fn backward<T: Real>(Backward { dy, dx, context, .. }: Backward<T>) {
+        if let Some(dx) = dx {
+            Self::apply(context, dy, dx);
+        }
+    }
+}
+
+kernel!(fn drop_out(plan: usize, seed: u64, from: &[T], to: &mut [T]) = masked);
+
+/// Each number's fate is a hash of its place and the seed, so the loop has no chain and the compiler vectorises it.
+#[inline(always)]
+fn masked<V: Vector>(_: V, percent: impl Plan<usize>, seed: u64, from: &[V::Real], to: &mut [V::Real]) {
+    let (threshold, scale) =
+        (percent.get() as u32 * (u32::MAX / 100), V::Real::count(100) / V::Real::count(100 - percent.get()));
+    for (place, (to, &from)) in to.iter_mut().zip(from).enumerate() {
+        let mut hash = (place as u32).wrapping_add(seed as u32).wrapping_mul(0x9e37_79b1);
+        hash = (hash ^ hash >> 16 ^ (seed >> 32) as u32).wrapping_mul(0x85eb_ca6b);
+        hash = (hash ^ hash >> 13).wrapping_mul(0xc2b2_ae35);
+        *to = from * if hash < threshold { V::Real::ZERO } else { scale };
+    }
+}

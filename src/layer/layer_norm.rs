@@ -1,0 +1,165 @@
+//! Layer normalisation.
+
+use super::batch_norm::read_or;
+use super::options::{LayerOption, Options};
+use super::{Backward, Fault, Forward, Layer, Name, Parameter};
+use crate::kernel::rows::sum_row;
+use crate::kernel::{Plan, Varying, Vector, kernel, spans, transpose_each};
+use crate::layer::{Memory, Scratch, aligned, pass::carve};
+use crate::{Real, Shape};
+use core::marker::PhantomData;
+
+/// Normalises the last axis of each sample, which has `N` numbers. PyTorch's `nn.LayerNorm(N)`.
+///
+/// Its options are [`Epsilon`](crate::Epsilon), and [`NoBias`](crate::NoBias) or [`NoAffine`](crate::NoAffine).
+///
+/// ```text
+/// z       = (x - mean) / √(variance + ε)       over the N numbers
+/// y       = weight z + bias
+/// dz      = weight dy
+/// dx      = (dz - mean(dz) - z mean(dz z)) / √(variance + ε)
+/// dweight = Σ dy z                             over the samples
+/// dbias   = Σ dy
+/// ```
+///
+/// ```
+/// use shapewise::prelude::*;
+///
+/// network! { struct Net: Shape1<2> -> Shape1<2> { LayerNorm<2> } }
+/// let y = Model::<Net>::new(0).predict(&Tensor1::from([10.0, 30.0]));
+/// assert!((y[0] + 1.0).abs() < 1e-6 && (y[1] - 1.0).abs() < 1e-6);
+/// ```
+pub struct LayerNorm<const N: usize, A = (), B = ()>(PhantomData<(A, B)>);
+
+impl<const N: usize, A: LayerOption, B: LayerOption> LayerNorm<N, A, B> {
+    const OPTIONS: Options = Options::all(&[A::OPTIONS, B::OPTIONS]);
+}
+
+/// The last axis of a picture or signal is contiguous only when the channels come first.
+const fn is_reordered<In: Shape>() -> bool {
+    In::DIMS.channels() > 1 && In::DIMS.positions() > 1
+}
+
+/// Copies a batch into the scratch with its channels first, if that differs.
+#[inline(always)]
+fn reorder<'a, In: Shape, T: Real>(batch: &'a [T], scratch: &mut &'a mut [T]) -> &'a [T] {
+    if const { !is_reordered::<In>() } {
+        return batch;
+    }
+    let copy = carve(scratch, batch.len() / In::LEN, In::LEN);
+    transpose_each(batch, [In::DIMS.positions(), In::DIMS.channels()], copy);
+    copy
+}
+
+/// Lets `write` fill a batch with its channels first.
+#[inline(always)]
+fn write_reordered<In: Shape, T: Real>(batch: &mut [T], scratch: &mut [T], write: impl FnOnce(&mut [T])) {
+    if const { !is_reordered::<In>() } {
+        return write(batch);
+    }
+    write(&mut scratch[..batch.len()]);
+    transpose_each(&scratch[..batch.len()], [In::DIMS.channels(), In::DIMS.positions()], batch);
+}
+
+impl<In: Shape, const N: usize, A: LayerOption, B: LayerOption> Layer<In> for LayerNorm<N, A, B> {
+    type Out = In;
+    const NAME: Name = Self::OPTIONS.name(Name::new("LayerNorm", &[N]));
+    const PARAMETERS: &'static [Parameter] = &[
+        Parameter::new("weight", &[N]).filled(1.0).only_if(!Self::OPTIONS.has(Options::NO_AFFINE)),
+        Parameter::new("bias", &[N]).only_if(!Self::OPTIONS.has(Options::NO_AFFINE | Options::NO_BIAS)),
+    ];
+    const MULTIPLY_ADDS: usize = 3 * In::LEN;
+    const MEMORY: Memory = {
+        let copy = if is_reordered::<In>() { aligned(In::LEN) } else { 0 };
+        Memory { scratch: Scratch::new(2 * copy, 0), training_scratch: Scratch::new(3 * copy, 0), ..Memory::NONE }
+    };
+    const FAULT: Fault = Fault::Mismatch
+        .when(In::DIMS.size(In::DIMS.rank().saturating_sub(1)) != N)
+        .or(Self::OPTIONS.fault(Options::EPSILON | Options::NO_BIAS | Options::NO_AFFINE));
+
+    fn forward<T: Real>(Forward { parameters, x, y, mut scratch, .. }: Forward<T>) {
+        let (x, epsilon) = (reorder::<In, T>(x, &mut scratch), T::of(const { Self::OPTIONS.epsilon() }));
+        write_reordered::<In, T>(y, scratch, |y| normalise(Varying(N), epsilon, parameters.tensors(), x, y));
+    }
+
+    fn backward<T: Real>(Backward { parameters, x, dy, dx, mut scratch, .. }: Backward<T>) {
+        let x_dy = [reorder::<In, T>(x, &mut scratch), reorder::<In, T>(dy, &mut scratch)];
+        let ([weight], epsilon) = (parameters.tensors(), T::of(const { Self::OPTIONS.epsilon() }));
+        if let Some(dx) = dx {
+            write_reordered::<In, T>(dx, scratch, |dx| derive_input(Varying(N), epsilon, weight, x_dy, dx));
+        }
+        if let Some(gradients) = parameters.gradients() {
+            derive_parameters(Varying(N), epsilon, x_dy, gradients);
+        }
+    }
+}
+
+kernel!(fn normalise(plan: usize, epsilon: T, tensors: [&[T]; 2], x: &[T], y: &mut [T]) = normalised);
+kernel!(fn derive_input(plan: usize, epsilon: T, weight: &[T], x_dy: [&[T]; 2], dx: &mut [T]) = input_slopes);
+kernel!(fn derive_parameters(plan: usize, epsilon: T, x_dy: [&[T]; 2], sums: [&mut [T]; 2]) = parameter_slopes);
+
+/// The mean of a row, and the inverse of its deviation.
+#[inline(always)]
+fn statistics<V: Vector>(zero: V, x: &[V::Real], epsilon: V::Real) -> (V, V) {
+    let count = V::Real::count(x.len());
+    let mean = zero.splat(sum_row!(zero, x.len(), |span| zero.read(x, span)) / count);
+    let squares = sum_row!(zero, x.len(), |span| (zero.read(x, span) - mean) * (zero.read(x, span) - mean));
+    (mean, zero.constant(1.0) / zero.splat(squares / count + epsilon).sqrt())
+}
+
+#[inline(always)]
+fn normalised<V: Vector>(
+    zero: V,
+    plan: impl Plan<usize>,
+    epsilon: V::Real,
+    [weight, bias]: [&[V::Real]; 2],
+    x: &[V::Real],
+    y: &mut [V::Real],
+) {
+    for (x, y) in x.chunks_exact(plan.get()).zip(y.chunks_exact_mut(plan.get())) {
+        let (mean, inverse) = statistics(zero, x, epsilon);
+        spans!(V, x.len(), |span| {
+            let z = (zero.read(x, span) - mean) * inverse;
+            z.mul_add(read_or(zero.constant(1.0), weight, span), read_or(zero, bias, span)).write(y, span);
+        });
+    }
+}
+
+#[inline(always)]
+fn input_slopes<V: Vector>(
+    zero: V,
+    plan: impl Plan<usize>,
+    epsilon: V::Real,
+    weight: &[V::Real],
+    [x, dy]: [&[V::Real]; 2],
+    dx: &mut [V::Real],
+) {
+    let (width, count) = (plan.get(), V::Real::count(plan.get()));
+    for ((x, dy), dx) in x.chunks_exact(width).zip(dy.chunks_exact(width)).zip(dx.chunks_exact_mut(width)) {
+        let (mean, inverse) = statistics(zero, x, epsilon);
+        spans!(V, width, |span| (read_or(zero.constant(1.0), weight, span) * zero.read(dy, span)).write(dx, span));
+        let by_mean = zero.splat(sum_row!(zero, width, |span| zero.read(dx, span)) / count);
+        let by_variance = sum_row!(zero, width, |span| zero.read(dx, span) * (zero.read(x, span) - mean) * inverse);
+        spans!(V, width, |span| {
+            let z = (zero.read(x, span) - mean) * inverse;
+            ((zero.read(dx, span) - by_mean - z * zero.splat(by_variance / count)) * inverse).write(dx, span);
+        });
+    }
+}
+
+#[inline(always)]
+fn parameter_slopes<V: Vector>(
+    zero: V,
+    plan: impl Plan<usize>,
+    epsilon: V::Real,
+    [x, dy]: [&[V::Real]; 2],
+    [weight_sum, bias_sum]: [&mut [V::Real]; 2],
+) {
+    for (x, dy) in x.chunks_exact(plan.get()).zip(dy.chunks_exact(plan.get())) {
+        let (mean, inverse) = statistics(zero, x, epsilon);
+        spans!(V, weight_sum.len(), |span| {
+            (zero.read(dy, span) * (zero.read(x, span) - mean) * inverse).add_to(weight_sum, span);
+        });
+        spans!(V, bias_sum.len(), |span| zero.read(dy, span).add_to(bias_sum, span));
+    }
+}

@@ -1,0 +1,217 @@
+//! The options that follow a layer's sizes. They are types, so one cannot be mistaken for another.
+
+use super::{Fault, Name};
+use crate::shape::{Dims, Slide};
+
+/// An option of a layer. `()` stands for none.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an option of a layer")]
+pub trait LayerOption: 'static {
+    const OPTIONS: Options;
+}
+
+/// The options of one layer, as a value.
+#[derive(Clone, Copy)]
+pub struct Options {
+    /// A bit for each kind of option that was given, and whether a kind was given twice.
+    given: u16,
+    is_repeated: bool,
+    /// These two are down, then across.
+    stride: [usize; 2],
+    dilation: [usize; 2],
+    /// Top, left, bottom, right.
+    pad: [usize; 4],
+    pub groups: usize,
+    epsilon: [u64; 2],
+    momentum: [u64; 2],
+}
+
+impl Options {
+    pub const STRIDE: u16 = 1;
+    pub const DILATION: u16 = 1 << 1;
+    pub const PAD: u16 = 1 << 2;
+    pub const SAME: u16 = 1 << 3;
+    pub const CAUSAL: u16 = 1 << 4;
+    pub const GROUPS: u16 = 1 << 5;
+    pub const NO_BIAS: u16 = 1 << 6;
+    pub const NO_AFFINE: u16 = 1 << 7;
+    pub const CEIL_MODE: u16 = 1 << 8;
+    pub const EXCLUDE_PAD: u16 = 1 << 9;
+    pub const EPSILON: u16 = 1 << 10;
+    pub const MOMENTUM: u16 = 1 << 11;
+
+    const NONE: Self = Self {
+        given: 0,
+        is_repeated: false,
+        stride: [1; 2],
+        dilation: [1; 2],
+        pad: [0; 4],
+        groups: 1,
+        epsilon: [1, 100_000],
+        momentum: [1, 10],
+    };
+
+    pub const fn all(mut list: &[Self]) -> Self {
+        let mut all = Self::NONE;
+        while let [next, rest @ ..] = list {
+            all.is_repeated |= all.has(next.given);
+            all.given |= next.given;
+            match next.given {
+                Self::STRIDE => all.stride = next.stride,
+                Self::DILATION => all.dilation = next.dilation,
+                Self::PAD => all.pad = next.pad,
+                Self::GROUPS => all.groups = next.groups,
+                Self::EPSILON => all.epsilon = next.epsilon,
+                Self::MOMENTUM => all.momentum = next.momentum,
+                _ => {}
+            }
+            list = rest;
+        }
+        all
+    }
+
+    /// Whether any of these kinds was given.
+    pub const fn has(&self, kinds: u16) -> bool {
+        self.given & kinds != 0
+    }
+
+    /// The fault of giving these options to a layer that takes the `allowed` kinds.
+    pub const fn fault(&self, allowed: u16) -> Fault {
+        let paddings = (self.given & (Self::PAD | Self::SAME | Self::CAUSAL)).count_ones();
+        let is_out_of_range = self.epsilon[1] == 0 || self.momentum[1] == 0 || self.momentum[0] > self.momentum[1];
+        Fault::Option.when(self.is_repeated || self.has(!allowed) || paddings > 1 || is_out_of_range)
+    }
+
+    pub const fn epsilon(&self) -> f64 {
+        ratio(self.epsilon)
+    }
+
+    pub const fn momentum(&self) -> f64 {
+        ratio(self.momentum)
+    }
+
+    /// How a window of `taps` moves down and across `input`. A signal is a picture of one row.
+    pub const fn slides(&self, input: Dims, taps: [usize; 2], default_stride: [usize; 2]) -> [Slide; 2] {
+        let [top, left, bottom, right] = self.pad;
+        let stride = if self.has(Self::STRIDE) { self.stride } else { default_stride };
+        if input.rank() == 3 {
+            let rows = self.slide(Slide::new(input.height(), taps[0], stride[0]), 0, [top, bottom]);
+            [rows, self.slide(Slide::new(input.width(), taps[1], stride[1]), 1, [left, right])]
+        } else {
+            [Slide::new(1, 1, 1), self.slide(Slide::new(input.width(), taps[1], stride[1]), 1, [top, left])]
+        }
+    }
+
+    const fn slide(&self, plain: Slide, axis: usize, [before, after]: [usize; 2]) -> Slide {
+        let slide =
+            Slide { dilation: self.dilation[axis], before, after, round_up: self.has(Self::CEIL_MODE), ..plain };
+        match self.given & (Self::SAME | Self::CAUSAL) {
+            Self::SAME => slide.same(),
+            Self::CAUSAL => Slide { before: slide.reach() - 1, ..slide },
+            _ => slide,
+        }
+    }
+
+    /// The fault of a layer whose window moves like this over an input that must have the given `rank`.
+    pub const fn window_fault(&self, input: Dims, rank: usize, [rows, columns]: [Slide; 2]) -> Fault {
+        let ([top, left, bottom, right], stride, dilation) = (self.pad, self.stride, self.dilation);
+        let has_second_axis = stride[0] != stride[1] || dilation[0] != dilation[1] || top != bottom || left != right;
+        Fault::Mismatch
+            .when(input.rank() != rank)
+            .or(Fault::Option.when(rank != 3 && has_second_axis))
+            .or(Fault::ZeroSize.when(rows.taps * columns.taps * dilation[0] * dilation[1] == 0))
+            .or(Fault::ZeroStride.when(rows.stride * columns.stride == 0))
+            .or(Fault::Window.when(rows.output() * columns.output() == 0))
+    }
+
+    /// Adds the options that change a window's results, spelled one way however they were given.
+    pub const fn name_window(
+        &self,
+        name: Name,
+        input: Dims,
+        [rows, columns]: [Slide; 2],
+        usual_stride: [usize; 2],
+    ) -> Name {
+        let (strides, dilations) = ([rows.stride, columns.stride], [rows.dilation, columns.dilation]);
+        let (pad, is_picture) = ([rows.before, columns.before, rows.after, columns.after], input.rank() == 3);
+        let pad = if is_picture { Name::new("Pad", &pad) } else { Name::new("Pad", &[pad[1], pad[3]]) };
+        let is_strided = is_picture && strides[0] != usual_stride[0] || strides[1] != usual_stride[1];
+        let skip = !is_picture as usize;
+        let name = name
+            .option(is_strided, Name::new("Stride", strides.split_at(skip).1))
+            .option(rows.padded() > rows.input || columns.padded() > columns.input, pad)
+            .option(dilations[0] * dilations[1] > 1, Name::new("Dilation", dilations.split_at(skip).1));
+        self.name(name)
+    }
+
+    /// Adds the options that change results and do not depend on the input.
+    pub const fn name(&self, name: Name) -> Name {
+        name.option(self.groups != 1, Name::new("Groups", &[self.groups]))
+            .option(self.has(Self::NO_BIAS), Name::new("NoBias", &[]))
+            .option(self.has(Self::NO_AFFINE), Name::new("NoAffine", &[]))
+            .option(self.has(Self::CEIL_MODE), Name::new("CeilMode", &[]))
+            .option(self.has(Self::EXCLUDE_PAD), Name::new("ExcludePad", &[]))
+            .option(self.epsilon() != Self::NONE.epsilon(), Name::with_ratio("Epsilon", self.epsilon))
+    }
+}
+
+pub(super) const fn ratio([numerator, denominator]: [u64; 2]) -> f64 {
+    numerator as f64 / denominator as f64
+}
+
+impl LayerOption for () {
+    const OPTIONS: Options = Options::NONE;
+}
+
+macro_rules! options {
+    ($(
+        $(#[$doc:meta])* $name:ident $(<$($size:ident: $type:ty $(= $default:tt)?),+>)?
+        => $kind:ident $(, $field:ident: $value:expr)?;
+    )*) => {$(
+        $(#[$doc])*
+        pub struct $name$(<$(const $size: $type $(= $default)?),+>)?;
+
+        impl$(<$(const $size: $type),+>)? LayerOption for $name$(<$($size),+>)? {
+            const OPTIONS: Options = Options { given: Options::$kind, $($field: $value,)? ..Options::NONE };
+        }
+    )*};
+}
+
+options! {
+    /// How far a window moves: `Stride<S>`, or `Stride<DOWN, ACROSS>`.
+    Stride<DOWN: usize, ACROSS: usize = DOWN> => STRIDE, stride: [DOWN, ACROSS];
+    /// The distance between a window's taps: `Dilation<D>`, or `Dilation<DOWN, ACROSS>`.
+    Dilation<DOWN: usize, ACROSS: usize = DOWN> => DILATION, dilation: [DOWN, ACROSS];
+    /// Padding: `Pad<P>`, `Pad<ROWS, COLUMNS>` or `Pad<TOP, LEFT, BOTTOM, RIGHT>`.
+    ///
+    /// For a signal it is `Pad<P>` or `Pad<BEFORE, AFTER>`.
+    Pad<TOP: usize, LEFT: usize = TOP, BOTTOM: usize = TOP, RIGHT: usize = LEFT> => PAD, pad: [TOP, LEFT, BOTTOM, RIGHT];
+    /// Pads so that each side of the output is the input's divided by the stride, rounded up.
+    ///
+    /// An odd row or column goes last, as in TensorFlow.
+    Same => SAME;
+    /// Pads a signal at its start only, so that no output depends on a later input.
+    Causal => CAUSAL;
+    /// Splits the channels into `G` groups that are convolved apart. One group for each channel is depthwise.
+    Groups<G: usize> => GROUPS, groups: G;
+    /// Leaves out the bias.
+    NoBias => NO_BIAS;
+    /// Leaves out the weight and bias of a normalising layer.
+    NoAffine => NO_AFFINE;
+    /// Keeps a pool's last window where it hangs over the edge, as PyTorch's `ceil_mode=True` does.
+    CeilMode => CEIL_MODE;
+    /// Averages over the inputs alone, as PyTorch's `count_include_pad=False` does.
+    ExcludePad => EXCLUDE_PAD;
+    /// What a normalising layer adds to the variance, as a fraction. The default is `Epsilon<1, 100_000>`.
+    Epsilon<NUMERATOR: u64, DENOMINATOR: u64> => EPSILON, epsilon: [NUMERATOR, DENOMINATOR];
+    /// How far each step moves batch norm's running statistics, as a fraction. The default is `Momentum<1, 10>`.
+    Momentum<NUMERATOR: u64, DENOMINATOR: u64> => MOMENTUM, momentum: [NUMERATOR, DENOMINATOR];
+}
+
+/// `Stride<1>`
+pub type STRIDE1 = Stride<1>;
+/// `Stride<2>`
+pub type STRIDE2 = Stride<2>;
+/// `Stride<3>`
+pub type STRIDE3 = Stride<3>;
+/// `Stride<4>`
+pub type STRIDE4 = Stride<4>;

@@ -1,0 +1,207 @@
+//! A network's numbers: making them, copying them and reaching them.
+
+use super::{Network, Summary, numbers, numbers_mut};
+use crate::kernel::{Plan, Varying, Vector, kernel, spans};
+use crate::layer::description::Start;
+use crate::layer::{Description, Role};
+use crate::{Error, InstructionSet, Real};
+#[cfg(feature = "alloc")]
+use alloc::{boxed::Box, vec::Vec};
+use bytemuck::Zeroable;
+use rand::{Rng, SeedableRng, rngs::Xoshiro256PlusPlus};
+
+/// The numbers of the network `N`, in one block that can live on the stack, on the heap or in flash.
+///
+/// A `Box<Model>` clones in place. A `Model` is not `Clone`, because the copy would pass through the stack; use
+/// [`copy_from`](Self::copy_from).
+///
+/// ```
+/// use shapewise::prelude::*;
+///
+/// network! { struct Net: Shape1<2> -> Shape1<3> { Dense<2, 3>, Softmax } }
+/// let small = Model::<Net>::new(123);
+/// let boxed = Net::init(123);
+/// let x = Tensor1::from([0.5, -1.0]);
+/// assert_eq!(small.predict(&x), boxed.clone().predict(&x));
+/// ```
+#[derive(Zeroable)]
+#[zeroable(bound = "")]
+#[repr(C, align(64))]
+pub struct Model<N: Network, T: Real = f32>(pub(crate) N::Block<T>);
+
+/// How weights and biases are drawn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Init {
+    /// Uniform within ±1/√fan-in, as in PyTorch.
+    #[default]
+    FanIn,
+    /// Uniform within ±1.
+    Uniform,
+}
+
+impl<N: Network, T: Real> Model<N, T> {
+    /// A model by value, with weights drawn from `seed`. A seed gives the same weights on every target.
+    pub fn new(seed: u64) -> Self {
+        let mut model = Self::zeroed();
+        model.initialize(seed, Init::FanIn);
+        model
+    }
+
+    /// [`new`](Self::new) on the heap, built in place at any size.
+    #[cfg(feature = "alloc")]
+    pub fn boxed(seed: u64) -> Box<Self> {
+        let mut model = Self::blank();
+        model.initialize(seed, Init::FanIn);
+        model
+    }
+
+    /// All zeros, to be overwritten.
+    #[cfg(feature = "alloc")]
+    pub(crate) fn blank() -> Box<Self> {
+        detect_instructions();
+        bytemuck::zeroed_box()
+    }
+
+    /// Starts again, with weights drawn from `seed` and fresh statistics.
+    pub fn initialize(&mut self, seed: u64, init: Init) {
+        detect_instructions();
+        draw(N::DESCRIPTION, self.block_mut(), seed, init);
+    }
+
+    /// A table of the layers and the memory that they need, to print.
+    pub fn summary(&self) -> Summary {
+        Summary::of::<N, T>()
+    }
+
+    /// Overwrites this model with another.
+    pub fn copy_from(&mut self, other: &Self) {
+        self.block_mut().copy_from_slice(other.block());
+    }
+
+    /// Moves every number, running statistics included, the given `share` of the way to `other`'s.
+    ///
+    /// This is the soft update of a target network.
+    pub fn blend_toward(&mut self, other: &Self, share: T) {
+        blend(Varying(()), share, other.block(), self.block_mut());
+    }
+
+    /// Visits the [`PARAMETER_COUNT`](Network::PARAMETER_COUNT) trained numbers.
+    ///
+    /// The order is that of PyTorch's `parameters_to_vector`: layer by layer, tensor by tensor, row-major. It is the
+    /// same on every processor, and has no padding or running statistics in it.
+    pub fn visit_parameters(&self, mut visit: impl FnMut(T)) {
+        each_trained(N::DESCRIPTION, |place| visit(self.block()[place]));
+    }
+
+    /// Lets `update` change each trained number, in the order of [`visit_parameters`](Self::visit_parameters).
+    pub fn update_parameters(&mut self, mut update: impl FnMut(&mut T)) {
+        each_trained(N::DESCRIPTION, |place| update(&mut self.block_mut()[place]));
+    }
+
+    /// The trained numbers, in the order of [`visit_parameters`](Self::visit_parameters).
+    #[cfg(feature = "alloc")]
+    pub fn parameters(&self) -> Vec<T> {
+        let mut parameters = Vec::with_capacity(N::PARAMETER_COUNT);
+        self.visit_parameters(|value| parameters.push(value));
+        parameters
+    }
+
+    /// Replaces the trained numbers, given in the order of [`visit_parameters`](Self::visit_parameters).
+    ///
+    /// # Errors
+    /// If there are not [`PARAMETER_COUNT`](Network::PARAMETER_COUNT) of them.
+    pub fn set_parameters(&mut self, values: &[T]) -> Result<(), Error> {
+        Error::check_length("parameters", N::PARAMETER_COUNT, values.len())?;
+        let mut values = values.iter();
+        self.update_parameters(|parameter| *parameter = *values.next().expect("the length was checked"));
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn block(&self) -> &[T] {
+        &numbers(&self.0)[..N::DESCRIPTION.block]
+    }
+
+    #[inline(always)]
+    pub(crate) fn block_mut(&mut self) -> &mut [T] {
+        &mut numbers_mut(&mut self.0)[..N::DESCRIPTION.block]
+    }
+}
+
+#[cfg(feature = "alloc")]
+impl<N: Network, T: Real> Clone for Box<Model<N, T>> {
+    fn clone(&self) -> Self {
+        let mut copy = Model::blank();
+        copy.copy_from(self);
+        copy
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        self.copy_from(source);
+    }
+}
+
+impl<N: Network, T: Real> PartialEq for Model<N, T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.block() == other.block()
+    }
+}
+
+impl<N: Network, T: Real> core::fmt::Debug for Model<N, T> {
+    fn fmt(&self, f: &mut core::fmt::Formatter) -> core::fmt::Result {
+        write!(f, "Model<{}> of {} parameters", N::NAME, N::PARAMETER_COUNT)
+    }
+}
+
+/// The first detection may wait for another thread's, so it is done here and not in the first prediction.
+fn detect_instructions() {
+    InstructionSet::current();
+}
+
+/// Visits the place of each trained number.
+pub(super) fn each_trained(network: &'static Description, mut visit: impl FnMut(usize)) {
+    network.each_tensor(|_, tensor, range| {
+        if tensor.role == Role::Trained {
+            tensor.places().for_each(|place| visit(range.start + place));
+        }
+    });
+}
+
+fn draw<T: Real>(network: &'static Description, block: &mut [T], seed: u64, init: Init) {
+    let mut generator = Xoshiro256PlusPlus::seed_from_u64(seed);
+    network.each_tensor(|_, tensor, range| match (tensor.start, init) {
+        (Start::Filled(value), _) => block[range].fill(T::of(value)),
+        (Start::Random { .. }, Init::Uniform) => fill_uniform(Varying(()), &mut generator, T::ONE, &mut block[range]),
+        (Start::Random { fan_in }, Init::FanIn) => {
+            fill_uniform(Varying(()), &mut generator, T::ONE / T::count(fan_in.max(1)).sqrt(), &mut block[range]);
+        }
+    });
+}
+
+kernel!(fn fill_uniform(plan: (), generator: &mut Xoshiro256PlusPlus, bound: T, values: &mut [T]) = uniform);
+kernel!(fn blend(plan: (), share: T, toward: &[T], values: &mut [T]) = blended);
+
+/// Draws 24 bits for each number, so that `f32` and `f64` models of one seed agree up to rounding.
+#[inline(always)]
+fn uniform<V: Vector>(
+    _: V,
+    _: impl Plan<()>,
+    generator: &mut Xoshiro256PlusPlus,
+    bound: V::Real,
+    values: &mut [V::Real],
+) {
+    for value in values {
+        let draw = V::Real::count((generator.next_u64() >> 40) as usize) * V::Real::of(1.0 / f64::from(1 << 23));
+        *value = (draw - V::Real::ONE) * bound;
+    }
+}
+
+#[inline(always)]
+fn blended<V: Vector>(zero: V, _: impl Plan<()>, share: V::Real, toward: &[V::Real], values: &mut [V::Real]) {
+    let (kept, share) = (zero.splat(V::Real::ONE - share), zero.splat(share));
+    spans!(V, values.len(), |span| zero
+        .read(toward, span)
+        .mul_add(share, zero.read(values, span) * kept)
+        .write(values, span));
+}

@@ -1,0 +1,345 @@
+//! One batch through the network and the loss, shared among threads.
+//!
+//! A batch is cut into jobs, and each job into chunks that fit the cache. Each job has its own gradient, and these
+//! are added in order, so the result does not depend on which thread ran what.
+
+use super::loss::{Loss, Takes};
+use crate::data::{Augment, Dataset};
+use crate::kernel::{Varying, rows::add};
+use crate::layer::{Context, Trainable, aligned, carve, mix};
+use crate::network::predict::Portions;
+use crate::network::{buffer::Buffer, run};
+use crate::{Network, Real, Shape, Tensor, threads};
+use alloc::vec::Vec;
+use core::{marker::PhantomData, ops::Range};
+
+/// The samples of a batch, by their places in the data set.
+#[derive(Clone, Copy)]
+pub enum Indices<'a> {
+    Run {
+        start: usize,
+        len: usize,
+    },
+    /// Sequences are listed longest first.
+    List(&'a [usize]),
+}
+
+impl Indices<'_> {
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        match self {
+            Self::Run { len, .. } => len,
+            Self::List(list) => list.len(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(self, place: usize) -> usize {
+        match self {
+            Self::Run { start, .. } => start + place,
+            Self::List(list) => list[place],
+        }
+    }
+
+    #[inline(always)]
+    fn part(self, places: Range<usize>) -> Self {
+        match self {
+            Self::Run { start, .. } => Self::Run { start: start + places.start, len: places.len() },
+            Self::List(list) => Self::List(&list[places]),
+        }
+    }
+}
+
+/// What was measured of some samples.
+#[derive(Clone, Default)]
+pub struct Tally {
+    /// The sums of the losses and of the samples' weights.
+    pub loss: f64,
+    pub weight: f64,
+    /// How many samples had a class, and how many of those were predicted.
+    pub classified: usize,
+    pub correct: usize,
+    /// The right and predicted class of each sample, when evaluating.
+    pub classes: Vec<[usize; 2]>,
+}
+
+impl Tally {
+    #[inline]
+    pub fn absorb(&mut self, other: &mut Self) {
+        self.loss += core::mem::take(&mut other.loss);
+        self.weight += core::mem::take(&mut other.weight);
+        self.classified += core::mem::take(&mut other.classified);
+        self.correct += core::mem::take(&mut other.correct);
+        self.classes.append(&mut other.classes);
+    }
+
+    #[inline]
+    pub fn mean_loss(&self) -> f64 {
+        if self.weight == 0.0 { self.loss } else { self.loss / self.weight }
+    }
+
+    pub fn accuracy(&self) -> Option<f64> {
+        (self.classified > 0).then(|| self.correct as f64 / self.classified as f64)
+    }
+}
+
+/// The memory of one thread.
+#[derive(Default)]
+struct Worker {
+    memory: Buffer,
+    steps: Vec<usize>,
+}
+
+/// The memory of one job. Its gradient is zeros between batches.
+#[derive(Default)]
+struct Job {
+    gradient: Buffer,
+    state: Buffer,
+    tally: Tally,
+}
+
+/// The memory that batches reuse.
+#[derive(Default)]
+pub struct Crew {
+    workers: Vec<Worker>,
+    jobs: Vec<Job>,
+}
+
+/// Where the backward pass goes.
+pub enum Destination<'a, T> {
+    /// There is none.
+    Nowhere(&'a [T]),
+    /// The model, and a gradient to add to.
+    Gradient(&'a [T], &'a mut [T]),
+    /// Into the model itself, provided that the loss is finite.
+    Model(&'a mut [T]),
+}
+
+/// Some time steps of a batch, and all that is needed to run them.
+pub struct Batch<'a, N, T, L, D: ?Sized> {
+    pub loss: &'a L,
+    pub data: &'a D,
+    pub indices: Indices<'a>,
+    pub window: Range<usize>,
+    /// What each sample's gradient is multiplied by.
+    pub scale: T,
+    pub training: bool,
+    pub augment: Augment,
+    pub frozen: &'a [Range<usize>],
+    pub seed: u64,
+    pub network: PhantomData<fn() -> N>,
+}
+
+/// How many sequences go through a recurrent network together.
+const SEQUENCES: usize = 16;
+/// The most jobs of one batch, which bounds the memory for their gradients.
+const JOBS: usize = 16;
+
+impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input, T> + ?Sized> Batch<'_, N, T, L, D> {
+    #[inline]
+    fn portions(&self) -> Portions {
+        let samples = self.indices.len();
+        let Portions { chunk, job } =
+            if self.training { const { Portions::of::<N, T>(true) } } else { const { Portions::of::<N, T>(false) } };
+        if self.training && N::MIXES_SAMPLES {
+            return Portions { chunk: samples, job: samples };
+        }
+        let (chunk, job) = match D::HAS_STEPS {
+            // Portions must stay the same for each window of a batch, so they go by the whole length.
+            true => (SEQUENCES, job / self.data.steps(self.indices.get(0))),
+            false => (chunk, job),
+        };
+        Portions { chunk, job: job.max(samples.div_ceil(JOBS)).max(1).next_multiple_of(chunk) }
+    }
+
+    /// Whether the batch goes through the network in one piece.
+    #[inline]
+    pub fn is_one_chunk(&self) -> bool {
+        self.indices.len() <= self.portions().chunk
+    }
+
+    /// Runs a batch of one chunk, and adds its scaled gradient straight into the model.
+    #[inline]
+    pub fn descend(&self, block: &mut [T], crew: &mut Crew, tally: &mut Tally) {
+        crew.hire(1, 1);
+        let (worker, job) = (&mut crew.workers[0], &mut crew.jobs[0]);
+        let state = job.state.take(self.indices.len() * run::state_len::<N>());
+        self.run_chunk(self.indices, Destination::Model(block), state, worker, tally);
+    }
+
+    /// Runs the batch. When training, it returns the gradient, which the caller must leave as zeros.
+    pub fn run<'c>(&self, block: &[T], crew: &'c mut Crew, tally: &mut Tally) -> &'c mut [T] {
+        let (Portions { chunk, job: size }, samples, state_len) =
+            (self.portions(), self.indices.len(), run::state_len::<N>());
+        let (count, gradient_len) = (samples.div_ceil(size), if self.training { block.len() } else { 0 });
+        let threads = threads::workers_for(count);
+        crew.hire(threads, count);
+        threads::share(
+            &mut crew.workers[..threads],
+            crew.jobs[..count].iter_mut().enumerate(),
+            |worker, (number, job)| {
+                let (first, end) = (number * size, samples.min((number + 1) * size));
+                let (gradient, state) = (job.gradient.take(gradient_len), job.state.take((end - first) * state_len));
+                for start in (first..end).step_by(chunk) {
+                    let indices = self.indices.part(start..end.min(start + chunk));
+                    let destination = if self.training {
+                        Destination::Gradient(block, gradient)
+                    } else {
+                        Destination::Nowhere(block)
+                    };
+                    let state = &mut state[(start - first) * state_len..][..indices.len() * state_len];
+                    self.run_chunk(indices, destination, state, worker, &mut job.tally);
+                }
+            },
+        );
+        crew.jobs[..count].iter_mut().for_each(|job| tally.absorb(&mut job.tally));
+        let (first, others) = crew.jobs[..count].split_first_mut().expect("a batch is not empty");
+        let total = first.gradient.take(gradient_len);
+        for job in others {
+            add(Varying(()), job.gradient.take(gradient_len), total);
+            job.gradient.take(gradient_len).fill(T::ZERO);
+        }
+        total
+    }
+
+    #[inline(never)]
+    fn run_chunk(
+        &self,
+        indices: Indices,
+        destination: Destination<T>,
+        state: &mut [T],
+        worker: &mut Worker,
+        tally: &mut Tally,
+    ) {
+        if self.window.start == 0 {
+            state.fill(T::ZERO);
+        }
+        worker.steps.clear();
+        if D::HAS_STEPS {
+            let mut active = indices.len();
+            for step in self.window.clone() {
+                active = (0..active)
+                    .rev()
+                    .find(|&place| self.data.steps(indices.get(place)) > step)
+                    .map_or(0, |place| place + 1);
+                worker.steps.extend((active > 0).then_some(active));
+            }
+        }
+        let samples = if D::HAS_STEPS { worker.steps.iter().sum() } else { indices.len() };
+        if samples > 0 {
+            let memory = worker.memory.take(Self::memory_len(samples, self.training));
+            self.pass(indices, (samples, &worker.steps), destination, state, memory, tally);
+        }
+    }
+
+    pub const fn memory_len(samples: usize, training: bool) -> usize {
+        let network =
+            if training { run::tape_len::<N, N::Input>(samples) } else { run::arena_len::<N, N::Input>(samples) };
+        samples * (aligned(N::Input::LEN) + 2 * aligned(N::Output::LEN)) + network
+    }
+
+    /// Forward, loss and backward, for `samples` rows of which each time step has so many as `steps` says.
+    #[inline(always)]
+    pub fn pass(
+        &self,
+        indices: Indices,
+        (samples, steps): (usize, &[usize]),
+        destination: Destination<T>,
+        state: &mut [T],
+        mut memory: &mut [T],
+        tally: &mut Tally,
+    ) {
+        const { L::TAKES.check(Some(run::ending::<N>())) };
+        let context = Context {
+            recording: self.training,
+            training: self.training,
+            sequences: indices.len(),
+            steps,
+            frozen: self.frozen,
+            stops_at_logits: L::TAKES != Takes::Outputs,
+            ..Context::training(samples, mix(self.seed, indices.get(0) as u64))
+        };
+        let x = self.gather(indices, &context, carve(&mut memory, samples, N::Input::LEN));
+        let (y, dy) = (carve(&mut memory, samples, N::Output::LEN), carve(&mut memory, samples, N::Output::LEN));
+        let block: &[T] = match &destination {
+            Destination::Nowhere(block) | Destination::Gradient(block, _) => block,
+            Destination::Model(block) => block,
+        };
+        run::forward::<N, T>(block, x, y, state, memory, context);
+        self.score(indices, &context, bytemuck::cast_slice(y), bytemuck::cast_slice_mut(dy), tally);
+        let parameters = match destination {
+            _ if !tally.loss.is_finite() || self.scale == T::ZERO => return,
+            Destination::Nowhere(_) => return,
+            Destination::Gradient(block, gradient) => Trainable::new(Some(block), gradient),
+            Destination::Model(block) => Trainable::new(None, block),
+        };
+        run::backward::<N, T>(parameters, [x, y, dy], None, memory, context);
+    }
+
+    /// The inputs, time step after time step. They are copied into `room` unless they lie ready.
+    #[inline(always)]
+    fn gather<'x>(&'x self, indices: Indices, context: &Context, room: &'x mut [T]) -> &'x [T] {
+        let is_augmented = self.augment != Augment::new();
+        if !D::HAS_STEPS && !is_augmented && (matches!(indices, Indices::Run { .. }) || indices.len() == 1) {
+            if let Some(inputs) = self.data.inputs(indices.get(0)..indices.get(0) + indices.len()) {
+                return bytemuck::cast_slice(inputs);
+            }
+        }
+        let inputs: &mut [Tensor<N::Input, T>] = bytemuck::cast_slice_mut(room);
+        for (step, rows) in (self.window.start..).zip(context.steps()) {
+            for (place, input) in inputs[rows].iter_mut().enumerate() {
+                self.data.input_at(indices.get(place), step, input);
+                if is_augmented {
+                    self.augment.apply(
+                        N::Input::DIMS,
+                        input.as_mut_slice(),
+                        mix(!self.seed, indices.get(place) as u64),
+                    );
+                }
+            }
+        }
+        room
+    }
+
+    #[inline(always)]
+    fn score(
+        &self,
+        indices: Indices,
+        context: &Context,
+        y: &[Tensor<N::Output, T>],
+        dy: &mut [Tensor<N::Output, T>],
+        tally: &mut Tally,
+    ) {
+        let (mut loss, mut weight) = (0.0, 0.0);
+        for (step, rows) in (self.window.start..).zip(context.steps()) {
+            for (place, (y, dy)) in y[rows.clone()].iter().zip(&mut dy[rows]).enumerate() {
+                let Some(target) = self.data.target_at(indices.get(place), step) else {
+                    dy.as_mut_slice().fill(T::ZERO);
+                    continue;
+                };
+                loss += self.loss.measure(y, target, dy).as_f64();
+                weight += self.loss.weight(target).as_f64();
+                dy.as_mut_slice().iter_mut().for_each(|slope| *slope *= self.scale);
+                if let Some([right, predicted]) = self.loss.classes(y, target) {
+                    tally.classified += 1;
+                    tally.correct += usize::from(right == predicted);
+                    if !self.training {
+                        tally.classes.push([right, predicted]);
+                    }
+                }
+            }
+        }
+        tally.loss += loss;
+        tally.weight += weight;
+    }
+}
+
+impl Crew {
+    #[inline]
+    fn hire(&mut self, workers: usize, jobs: usize) {
+        if self.workers.len() < workers || self.jobs.len() < jobs {
+            self.workers.resize_with(workers.max(self.workers.len()), Worker::default);
+            self.jobs.resize_with(jobs.max(self.jobs.len()), Job::default);
+        }
+    }
+}

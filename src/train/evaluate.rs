@@ -1,0 +1,95 @@
+//! Measuring a model on a data set.
+
+use super::batch::{Batch, Crew, Indices, Tally};
+use super::optimizer::Schedule;
+use super::rules::Rule;
+use super::trainer::{Trainer, longest_first, windows};
+use crate::data::{Augment, Dataset};
+use crate::{Error, Loss, Model, Network, Real, Shape};
+use alloc::{collections::BTreeMap, vec::Vec};
+use core::{fmt, marker::PhantomData};
+
+/// How a model does on a data set, from [`Trainer::evaluate`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// The mean loss.
+    pub loss: f64,
+    /// The share of samples whose class was predicted, from 0 to 1, if the loss is for classes.
+    pub accuracy: Option<f64>,
+    /// Which classes were taken for which, if the loss is for classes.
+    pub confusion: Option<Confusion>,
+}
+
+/// How often each class was taken for each. It prints with a row for each right class.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Confusion {
+    classes: usize,
+    counts: BTreeMap<[usize; 2], usize>,
+}
+
+impl Confusion {
+    /// How many classes there are.
+    pub fn classes(&self) -> usize {
+        self.classes
+    }
+
+    /// How many samples of the class `right` were predicted to be of the class `predicted`.
+    pub fn count(&self, right: usize, predicted: usize) -> usize {
+        self.counts.get(&[right, predicted]).copied().unwrap_or(0)
+    }
+}
+
+impl fmt::Display for Confusion {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let width = self.counts.values().fold(self.classes, |most, &count| most.max(count)).ilog10() as usize + 3;
+        write!(f, "predicted:")?;
+        (0..self.classes).try_for_each(|class| write!(f, "{class:width$}"))?;
+        for right in 0..self.classes {
+            write!(f, "\nclass {right:<4}")?;
+            (0..self.classes).try_for_each(|predicted| write!(f, "{:width$}", self.count(right, predicted)))?;
+        }
+        Ok(())
+    }
+}
+
+impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
+    /// Measures the loss, accuracy and confusion of what the model predicts. It uses every core.
+    ///
+    /// # Errors
+    /// If the set is empty or a target is out of range.
+    pub fn evaluate<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(
+        &self,
+        model: &Model<N, T>,
+        data: &D,
+    ) -> Result<Evaluation, Error>
+    where
+        L: Loss<N::Output, D::Target, T>,
+    {
+        /// How many time steps are held at once. Prediction does not depend on it.
+        const WINDOW: usize = 64;
+        self.check::<N, T, D>(data)?;
+        let (mut crew, mut sorted, mut tally) = (Crew::default(), Vec::new(), Tally::default());
+        let (indices, steps) = longest_first(data, Indices::Run { start: 0, len: data.len() }, &mut sorted);
+        for window in windows(steps, WINDOW) {
+            let (loss, augment, network) = (&self.loss, Augment::new(), PhantomData::<fn() -> N>);
+            let batch = Batch {
+                loss,
+                data,
+                indices,
+                window,
+                scale: T::ZERO,
+                training: false,
+                augment,
+                frozen: &[],
+                seed: 0,
+                network,
+            };
+            batch.run(model.block(), &mut crew, &mut tally);
+        }
+        let mut confusion = Confusion { classes: N::Output::LEN.max(2), counts: BTreeMap::new() };
+        tally.classes.iter().for_each(|&pair| *confusion.counts.entry(pair).or_default() += 1);
+        let accuracy = tally.accuracy();
+        Ok(Evaluation { loss: tally.mean_loss(), accuracy, confusion: accuracy.map(|_| confusion) })
+    }
+}

@@ -1,0 +1,36 @@
+//! Losses, optimisers and the trainer.
+
+mod cross_entropy;
+mod loss;
+pub mod optimizer;
+mod regression;
+mod rules;
+
+pub use cross_entropy::{BinaryCrossEntropy, CrossEntropy, Weighted};
+pub use loss::{Loss, Prediction, Takes};
+pub use optimizer::{Adam, AdamW, Optimizer, Sgd};
+pub use regression::{Huber, Mae, Mse};
+
+#[cfg(feature = "alloc")]
+mod batch;
+#[cfg(feature = "alloc")]
+mod check;
+#[cfg(feature = "alloc")]
+mod checkpoint;
+#[cfg(feature = "alloc")]
+mod evaluate;
+#[cfg(feature = "alloc")]
+mod fit;
+#[cfg(feature = "alloc")]
+mod history;
+#[cfg(feature = "alloc")]
+mod trainer;
+
+#[cfg(feature = "alloc")]
+pub use {
+    check::{check_gradients, check_loss_gradients},
+    evaluate::{Confusion, Evaluation},
+    fit::Fit,
+    history::{Epoch, History},
+    trainer::Trainer,
+};

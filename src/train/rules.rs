@@ -1,0 +1,193 @@
+//! The update rules of the optimisers, with PyTorch's formulas.
+
+use super::regression::sign;
+use crate::Real;
+use crate::kernel::{Element, Plan, Span, Varying, Vector, kernel, spans};
+use bytemuck::Pod;
+
+/// What every rule is told about one step.
+#[derive(Clone, Copy)]
+pub struct Step<T> {
+    /// How many steps there have been, this one included.
+    pub count: u64,
+    pub rate: f64,
+    /// The gradient is multiplied by `clip`, and then the slopes of the penalties are added.
+    pub clip: T,
+    pub l1: T,
+    pub l2: T,
+}
+
+/// The numbers that a rule updates. It leaves the gradient as zeros.
+pub struct Slices<'a, T> {
+    pub values: &'a mut [T],
+    pub gradient: &'a mut [T],
+    /// The rule's state; a slot that it does not use is empty.
+    pub slots: [&'a mut [T]; 2],
+}
+
+/// How an optimiser turns gradients into changes.
+pub trait Rule: Copy + 'static {
+    /// PyTorch's name for each number that it keeps for each parameter.
+    const SLOTS: &'static [&'static str];
+    /// One `Block` for each slot.
+    type State<Block: Pod>: Pod;
+
+    fn is_valid(&self) -> bool;
+    fn update<T: Real>(&self, step: Step<T>, slices: Slices<T>);
+}
+
+/// The rule of [`Sgd`](crate::Sgd) without momentum.
+#[derive(Clone, Copy, Debug)]
+pub struct Descent;
+
+/// The rule of [`Sgd`](crate::Sgd) with momentum.
+#[derive(Clone, Copy, Debug)]
+pub struct Velocity {
+    pub(super) momentum: f64,
+    pub(super) is_nesterov: bool,
+}
+
+/// The rule of [`Adam`](crate::Adam), or of [`AdamW`](crate::AdamW) if `DECOUPLED`.
+#[derive(Clone, Copy, Debug)]
+pub struct Moments<const DECOUPLED: bool> {
+    pub(super) betas: [f64; 2],
+    pub(super) epsilon: f64,
+    pub(super) decay: f64,
+}
+
+impl Rule for Descent {
+    const SLOTS: &'static [&'static str] = &[];
+    type State<Block: Pod> = [Block; 0];
+
+    fn is_valid(&self) -> bool {
+        true
+    }
+
+    #[inline]
+    fn update<T: Real>(&self, step: Step<T>, slices: Slices<T>) {
+        descend(Varying(()), step, slices);
+    }
+}
+
+impl Rule for Velocity {
+    const SLOTS: &'static [&'static str] = &["momentum_buffer"];
+    type State<Block: Pod> = [Block; 1];
+
+    fn is_valid(&self) -> bool {
+        (0.0..1.0).contains(&self.momentum)
+    }
+
+    #[inline]
+    fn update<T: Real>(&self, step: Step<T>, slices: Slices<T>) {
+        roll(Varying(*self), step, slices);
+    }
+}
+
+impl<const DECOUPLED: bool> Rule for Moments<DECOUPLED> {
+    const SLOTS: &'static [&'static str] = &["exp_avg", "exp_avg_sq"];
+    type State<Block: Pod> = [Block; 2];
+
+    fn is_valid(&self) -> bool {
+        self.betas.iter().all(|beta| (0.0..1.0).contains(beta)) && self.epsilon > 0.0 && self.decay >= 0.0
+    }
+
+    #[inline]
+    fn update<T: Real>(&self, step: Step<T>, slices: Slices<T>) {
+        adapt(Varying(Moments { betas: self.betas, epsilon: self.epsilon, decay: self.decay }), step, slices);
+    }
+}
+
+kernel!(fn descend(plan: (), step: Step<T>, slices: Slices<T>) = plain);
+kernel!(fn roll(plan: Velocity, step: Step<T>, slices: Slices<T>) = with_momentum);
+kernel!(fn adapt(plan: Moments<true>, step: Step<T>, slices: Slices<T>) = with_moments);
+kernel!(pub fn sum_squares(plan: (), values: &[T], sum: &mut f64) = squares);
+
+/// Takes the gradient, clipped and with the penalties, and leaves zeros.
+#[inline(always)]
+fn take<V: Vector>(zero: V, step: &Step<V::Real>, value: V, gradient: &mut [V::Real], span: Span) -> V {
+    let taken = value.mul_add(zero.splat(step.l2), zero.read(gradient, span) * zero.splat(step.clip));
+    zero.write(gradient, span);
+    if step.l1 == V::Real::ZERO { taken } else { sign(value).mul_add(zero.splat(step.l1), taken) }
+}
+
+/// A running average whose gradient has stopped decays forever. Arithmetic on subnormal numbers is slow, so it is
+/// cut to zero well before it gets there.
+#[inline(always)]
+fn flushed<V: Vector>(x: V) -> V {
+    V::select(x.abs().less(x.constant(if V::Real::IS_DOUBLE { 1e-290 } else { 1e-30 })), x.constant(0.0), x)
+}
+
+#[inline(always)]
+fn plain<V: Vector>(zero: V, _: impl Plan<()>, step: Step<V::Real>, Slices { values, gradient, .. }: Slices<V::Real>) {
+    let (rate, gradient) = (zero.constant(-step.rate), &mut gradient[..values.len()]);
+    spans!(V, values.len(), |span| {
+        let value = zero.read(values, span);
+        take(zero, &step, value, gradient, span).mul_add(rate, value).write(values, span);
+    });
+}
+
+#[inline(always)]
+fn with_momentum<V: Vector>(zero: V, plan: impl Plan<Velocity>, step: Step<V::Real>, slices: Slices<V::Real>) {
+    let Slices { values, gradient, slots: [velocities, _] } = slices;
+    let (gradient, velocities) = (&mut gradient[..values.len()], &mut velocities[..values.len()]);
+    let (rate, momentum) = (zero.constant(-step.rate), zero.constant(plan.get().momentum));
+    spans!(V, values.len(), |span| {
+        let value = zero.read(values, span);
+        let gradient = take(zero, &step, value, gradient, span);
+        let velocity = flushed(zero.read(velocities, span).mul_add(momentum, gradient));
+        velocity.write(velocities, span);
+        let direction = if plan.get().is_nesterov { velocity.mul_add(momentum, gradient) } else { velocity };
+        direction.mul_add(rate, value).write(values, span);
+    });
+}
+
+/// `base` to the power of `exponent`, by squaring.
+#[inline(always)]
+fn power(mut base: f64, mut exponent: u64) -> f64 {
+    let mut result = 1.0;
+    while exponent > 0 && result > 1e-20 {
+        result *= if exponent % 2 == 1 { base } else { 1.0 };
+        (base, exponent) = (if base > 1e-20 { base * base } else { 0.0 }, exponent / 2);
+    }
+    result
+}
+
+#[inline(always)]
+fn with_moments<V: Vector>(zero: V, plan: impl Plan<Moments<true>>, step: Step<V::Real>, slices: Slices<V::Real>) {
+    let (Slices { values, gradient, slots: [means, squares] }, Moments { betas, epsilon, decay }) =
+        (slices, plan.get());
+    let (gradient, means, squares) =
+        (&mut gradient[..values.len()], &mut means[..values.len()], &mut squares[..values.len()]);
+    // The averages start from zero, so early ones are too small by these factors.
+    let (first_bias, second_bias) = (1.0 - power(betas[0], step.count), 1.0 - power(betas[1], step.count));
+    let (rate, unbias) = (zero.constant(-step.rate / first_bias), zero.constant(1.0 / second_bias));
+    let (kept, epsilon) = (zero.constant(1.0 - step.rate * decay), zero.constant(epsilon));
+    let (old, new) = (
+        [zero.constant(betas[0]), zero.constant(betas[1])],
+        [zero.constant(1.0 - betas[0]), zero.constant(1.0 - betas[1])],
+    );
+    spans!(V, values.len(), |span| {
+        let value = zero.read(values, span);
+        let gradient = take(zero, &step, value, gradient, span);
+        let mean = flushed(zero.read(means, span).mul_add(old[0], gradient * new[0]));
+        let square = flushed(zero.read(squares, span).mul_add(old[1], gradient * gradient * new[1]));
+        mean.write(means, span);
+        square.write(squares, span);
+        (mean / ((square * unbias).sqrt() + epsilon)).mul_add(rate, value * kept).write(values, span);
+    });
+}
+
+/// Gradients that need clipping may be too large to square, so each block is scaled by its largest number.
+#[inline(always)]
+fn squares<V: Vector>(zero: V, _: impl Plan<()>, values: &[V::Real], total: &mut f64) {
+    for block in values.chunks(1024) {
+        let (mut largest, mut sum) = (zero.constant(1e-30), zero);
+        spans!(V, block.len(), |span| largest = largest.at_least(zero.read(block, span).abs()));
+        let scale = zero.constant(1.0) / largest;
+        spans!(V, block.len(), |span| sum =
+            (zero.read(block, span) * scale).mul_add(zero.read(block, span) * scale, sum));
+        for (sum, largest) in sum.lanes().iter().zip(largest.lanes()) {
+            *total += sum.as_f64() * largest.as_f64() * largest.as_f64();
+        }
+    }
+}

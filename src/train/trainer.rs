@@ -1,0 +1,309 @@
+//! The trainer's settings, and one step of it.
+
+use super::batch::{Batch, Crew, Destination, Indices, Tally};
+use super::optimizer::{Heap, Optimizer, Schedule, Storage};
+use super::rules::Rule;
+use crate::data::{Augment, Dataset};
+use crate::layer::{Layer, mix};
+use crate::network::{numbers_mut, run};
+use crate::{Error, Loss, Model, Named, Network, Real, Shape, Tensor};
+use alloc::{boxed::Box, vec::Vec};
+use core::{marker::PhantomData, ops::Range};
+
+/// Trains a model with a loss and an optimiser, a batch or many epochs at a time.
+///
+/// It keeps the optimiser's state and its own counts, so a second [`fit`](Self::fit) goes on where the first ended.
+///
+/// ```
+/// use shapewise::prelude::*;
+///
+/// let data = [([0.0, 0.0], 0), ([0.0, 1.0], 1), ([1.0, 0.0], 1), ([1.0, 1.0], 0)].map(|(x, y)| (Tensor1::from(x), y));
+/// let mut model = Mlp::<2, 2>::new().hidden::<8>().activation(Tanh).init(1);
+/// let mut trainer = Trainer::new(CrossEntropy, Adam::new(0.05)).batch(4).epochs(200);
+/// trainer.fit(&mut model, &data)?;
+/// assert_eq!(trainer.evaluate(&model, &data)?.accuracy, Some(1.0));
+/// # Ok::<(), shapewise::Error>(())
+/// ```
+pub struct Trainer<L, R, Rate = f64, Store = Heap> {
+    pub(super) loss: L,
+    /// The optimiser, to read or change between calls.
+    pub optimizer: Optimizer<R, Rate, Store>,
+    pub(super) batch: usize,
+    pub(super) epochs: usize,
+    pub(super) seed: u64,
+    pub(super) shuffles: bool,
+    pub(super) shows_progress: bool,
+    pub(super) window: usize,
+    augment: Augment,
+    frozen: Vec<Range<usize>>,
+    /// The fingerprints of the networks that the frozen layers were named in.
+    frozen_in: Vec<u64>,
+    /// How many epochs are complete, and how many batches of the next.
+    pub(super) position: [usize; 2],
+    crew: Crew,
+    /// The batch's sequences, longest first.
+    sorted: Vec<usize>,
+}
+
+impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
+    /// A trainer for one epoch of shuffled batches of 32, with the seed 0.
+    pub fn new(loss: L, optimizer: Optimizer<R, Rate, Store>) -> Self {
+        Self {
+            loss,
+            optimizer,
+            batch: 32,
+            epochs: 1,
+            seed: 0,
+            shuffles: true,
+            shows_progress: true,
+            window: usize::MAX,
+            augment: Augment::new(),
+            frozen: Vec::new(),
+            frozen_in: Vec::new(),
+            position: [0, 0],
+            crew: Crew::default(),
+            sorted: Vec::new(),
+        }
+    }
+
+    /// Sets how many samples each step learns from. A last batch that is shorter is kept.
+    pub fn batch(self, batch: usize) -> Self {
+        Self { batch, ..self }
+    }
+
+    /// Sets how many times each [`fit`](Self::fit) goes through the data.
+    pub fn epochs(self, epochs: usize) -> Self {
+        Self { epochs, ..self }
+    }
+
+    /// Seeds the shuffling, dropout and augmentation.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Chooses whether each epoch shuffles the data.
+    pub fn shuffle(self, shuffles: bool) -> Self {
+        Self { shuffles, ..self }
+    }
+
+    /// Chooses whether [`fit`](Self::fit) draws a progress bar when standard error is a terminal.
+    pub fn progress(self, shows_progress: bool) -> Self {
+        Self { shows_progress, ..self }
+    }
+
+    /// Changes training pictures at random. Validation and evaluation see them unchanged.
+    pub fn augment(self, augment: Augment) -> Self {
+        Self { augment, ..self }
+    }
+
+    /// Trains on [`Sequences`](crate::Sequences) so many time steps at a time, which bounds the memory.
+    ///
+    /// The state runs on from one window to the next, but gradients stop at a window's start. Each window that holds
+    /// a target is a step of the optimiser.
+    pub fn truncate(self, steps: usize) -> Self {
+        Self { window: steps, ..self }
+    }
+
+    /// Keeps a named layer as it is, running statistics included. It acts as it does in prediction.
+    ///
+    /// ```
+    /// use shapewise::prelude::*;
+    ///
+    /// network! { struct Net: Shape1<2> -> Shape1<2> { trunk: Dense<2, 4>, Relu, head: Dense<4, 2> } }
+    /// let mut model = Net::init(1);
+    /// let mut trainer = Trainer::new(CrossEntropy, Adam::new(0.1)).freeze(Net::trunk);
+    /// trainer.step(&mut model, &[Tensor1::from([1.0, 2.0])], &[1])?;
+    /// assert_eq!(model.layer(Net::trunk).weight(), Net::init(1).layer(Net::trunk).weight());
+    /// # Ok::<(), shapewise::Error>(())
+    /// ```
+    pub fn freeze<N: Network, Frozen: Layer<In>, In: Shape>(mut self, layer: Named<N, Frozen, In>) -> Self {
+        // Neighbours become one range, so that the backward pass can stop before all of them.
+        let mut range = layer.range();
+        while let Some(place) =
+            self.frozen.iter().position(|other| other.start <= range.end && range.start <= other.end)
+        {
+            let other = self.frozen.swap_remove(place);
+            range = range.start.min(other.start)..range.end.max(other.end);
+        }
+        self.frozen.push(range);
+        self.frozen_in.push(N::DESCRIPTION.fingerprint);
+        self
+    }
+
+    /// Lets every layer learn again.
+    pub fn unfreeze(self) -> Self {
+        Self { frozen: Vec::new(), frozen_in: Vec::new(), ..self }
+    }
+
+    /// How many epochs it has completed.
+    pub const fn epochs_done(&self) -> usize {
+        self.position[0]
+    }
+
+    /// Learns from one batch, and returns its loss before the change. A large batch uses every core.
+    ///
+    /// On one thread, only the first call with a batch of a given size allocates.
+    ///
+    /// # Errors
+    /// If the batch is empty, the slices differ in length, a target or setting is out of range, or the loss is not
+    /// finite. The model is then unchanged.
+    #[inline]
+    pub fn step<N: Network, T: Real, Y: Sync>(
+        &mut self,
+        model: &mut Model<N, T>,
+        inputs: &[Tensor<N::Input, T>],
+        targets: &[Y],
+    ) -> Result<T, Error>
+    where
+        L: Loss<N::Output, Y, T>,
+        Store: Storage<R, N, T>,
+    {
+        self.step_on(model, &(inputs, targets))
+    }
+
+    /// [`step`](Self::step) with a whole data set as the batch, such as some [`Sequences`](crate::Sequences).
+    ///
+    /// # Errors
+    /// As for [`step`](Self::step).
+    #[inline]
+    pub fn step_on<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(
+        &mut self,
+        model: &mut Model<N, T>,
+        batch: &D,
+    ) -> Result<T, Error>
+    where
+        L: Loss<N::Output, D::Target, T>,
+        Store: Storage<R, N, T>,
+    {
+        self.check::<N, T, D>(batch)?;
+        let mut tally = Tally::default();
+        self.learn(model, batch, Indices::Run { start: 0, len: batch.len() }, &mut tally)?;
+        Ok(T::of(tally.mean_loss()))
+    }
+
+    /// Checks a data set and the settings, so that nothing is learned from half of a bad set.
+    #[inline]
+    pub(super) fn check<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(&self, data: &D) -> Result<(), Error>
+    where
+        L: Loss<N::Output, D::Target, T>,
+    {
+        data.check(N::Output::LEN)?;
+        if data.is_empty() {
+            return Err(Error::EmptyData);
+        } else if self.batch == 0 || self.window == 0 {
+            return Err(Error::Invalid("the batch size and the truncation must be at least 1"));
+        } else if self.frozen_in.iter().any(|&network| network != N::DESCRIPTION.fingerprint) {
+            return Err(Error::Invalid("a frozen layer belongs to another network"));
+        }
+        for index in 0..data.len() {
+            let mut targets = (0..data.steps(index)).filter_map(|step| data.target_at(index, step));
+            targets
+                .try_for_each(|target| self.loss.check(target))
+                .map_err(|cause| Error::Sample { index, cause: Box::new(cause) })?;
+        }
+        Ok(())
+    }
+
+    /// Takes a step for each window of a batch.
+    #[inline(always)]
+    pub(super) fn learn<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(
+        &mut self,
+        model: &mut Model<N, T>,
+        data: &D,
+        indices: Indices,
+        total: &mut Tally,
+    ) -> Result<(), Error>
+    where
+        L: Loss<N::Output, D::Target, T>,
+        Store: Storage<R, N, T>,
+    {
+        let (indices, steps) = longest_first(data, indices, &mut self.sorted);
+        for window in windows(steps, self.window) {
+            self.optimizer.check()?;
+            let targets = (0..indices.len()).map(|place| indices.get(place)).flat_map(|index| {
+                (window.start..window.end.min(data.steps(index))).filter_map(move |step| data.target_at(index, step))
+            });
+            let weight = targets.fold(0.0, |sum, target| sum + self.loss.weight(target).as_f64());
+            let scale = if weight == 0.0 { 0.0 } else { 1.0 / weight };
+            let seed = mix(mix(self.seed, self.optimizer.steps()), window.start as u64);
+            let (loss, augment, frozen, mut tally) = (&self.loss, self.augment, &self.frozen[..], Tally::default());
+            let mut batch = Batch {
+                loss,
+                data,
+                indices,
+                window,
+                scale: T::of(scale),
+                training: true,
+                augment,
+                frozen,
+                seed,
+                network: PhantomData::<fn() -> N>,
+            };
+
+            if const { !N::DESCRIPTION.has_buffers } && self.optimizer.is_plain() && batch.is_one_chunk() {
+                batch.scale = T::of(-scale * self.optimizer.rate());
+                if const { is_tiny::<N, T>() && !D::HAS_STEPS } && indices.len() == 1 {
+                    descend_on_stack(&batch, model, &mut tally);
+                } else {
+                    batch.descend(model.block_mut(), &mut self.crew, &mut tally);
+                }
+                self.optimizer.settings.steps += u64::from(weight > 0.0 && tally.loss.is_finite());
+            } else {
+                let gradient = batch.run(model.block(), &mut self.crew, &mut tally);
+                if !tally.loss.is_finite() {
+                    gradient.fill(T::ZERO);
+                } else if weight > 0.0 {
+                    self.optimizer.apply(model, gradient, &self.frozen);
+                }
+            }
+            if !tally.loss.is_finite() {
+                return Err(Error::Diverged { epoch: self.position[0] + 1, batch: self.position[1] + 1 });
+            }
+            total.absorb(&mut tally);
+        }
+        self.position[1] += 1;
+        Ok(())
+    }
+}
+
+/// Whether a network is so small that one sample's pass should be compiled on its own, with every size known.
+const fn is_tiny<N: Network, T: Real>() -> bool {
+    size_of::<N::Record<T>>() <= 4096 && run::state_len::<N>() == 0
+}
+
+#[inline]
+fn descend_on_stack<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input, T> + ?Sized>(
+    batch: &Batch<N, T, L, D>,
+    model: &mut Model<N, T>,
+    tally: &mut Tally,
+) {
+    #[repr(align(64))]
+    struct Aligned<Record>(Record);
+    let (mut record, indices) =
+        (Aligned(bytemuck::zeroed::<N::Record<T>>()), Indices::Run { start: batch.indices.get(0), len: 1 });
+    batch.pass(indices, (1, &[]), Destination::Model(model.block_mut()), &mut [], numbers_mut(&mut record.0), tally);
+}
+
+/// Sorts a batch of sequences, and gives the length of the longest.
+#[inline]
+pub(super) fn longest_first<'a, S: crate::TensorShape, T: Real, D: Dataset<S, T> + ?Sized>(
+    data: &D,
+    indices: Indices<'a>,
+    sorted: &'a mut Vec<usize>,
+) -> (Indices<'a>, usize) {
+    if !D::HAS_STEPS {
+        return (indices, 1);
+    }
+    sorted.clear();
+    sorted.extend((0..indices.len()).map(|place| indices.get(place)));
+    sorted.sort_unstable_by_key(|&index| (core::cmp::Reverse(data.steps(index)), index));
+    (Indices::List(sorted), data.steps(sorted[0]))
+}
+
+/// Cuts so many time steps into windows.
+#[inline]
+pub(super) fn windows(steps: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+    core::iter::successors(Some(0..steps.min(size)), move |last| {
+        (last.end < steps).then(|| last.end..steps.min(last.end + size))
+    })
+}

@@ -1,0 +1,135 @@
+//! A model's block as it lies in memory, behind a header. It needs no heap, and can stay in flash.
+//!
+//! | Bytes | Content, little-endian |
+//! |---|---|
+//! | 0..4 | `SHPW` |
+//! | 4..6 | The version, 1 |
+//! | 6..8 | The size of a number: 4 or 8 |
+//! | 8..16 | The network's fingerprint |
+//! | 16..20 | The CRC-32 of the block |
+//! | 20.. | The block |
+
+use crate::{Error, Model, Network, Real};
+
+const MAGIC: [u8; 4] = *b"SHPW";
+const VERSION: u16 = 1;
+const HEADER: usize = 20;
+const CHECKSUM: crc::Crc<u32, crc::NoTable> = crc::Crc::<u32, crc::NoTable>::new(&crc::CRC_32_ISO_HDLC);
+
+const _: () = assert!(cfg!(target_endian = "little"), "model files are read and written as little-endian memory");
+
+impl<N: Network, T: Real> Model<N, T> {
+    /// How many bytes [`write_raw`](Self::write_raw) writes.
+    pub const RAW_BYTES: usize = HEADER + N::DESCRIPTION.block * size_of::<T>();
+
+    /// Writes the parameters with a version, the network's fingerprint and a checksum. It needs no heap.
+    ///
+    /// ```
+    /// use shapewise::prelude::*;
+    ///
+    /// network! { struct Net: Shape1<2> -> Shape1<1> { Dense<2, 1> } }
+    /// let (learned, mut restored) = (Model::<Net>::new(1), Model::<Net>::new(2));
+    /// let mut page = [0xff; 256];
+    /// assert!(restored.read_raw(&page).is_err());
+    /// learned.write_raw(&mut page)?;
+    /// restored.read_raw(&page)?;
+    /// assert_eq!(restored, learned);
+    /// # Ok::<(), shapewise::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If `buffer` is shorter than [`RAW_BYTES`](Self::RAW_BYTES) or a parameter is not finite. Nothing is written.
+    pub fn write_raw(&self, buffer: &mut [u8]) -> Result<(), Error> {
+        Error::check_length("bytes", Self::RAW_BYTES, buffer.len().min(Self::RAW_BYTES))?;
+        if !self.block().iter().all(|value| value.is_finite()) {
+            return Err(Error::Raw("a parameter is not finite"));
+        }
+        let block = bytemuck::cast_slice(self.block());
+        buffer[..4].copy_from_slice(&MAGIC);
+        buffer[4..6].copy_from_slice(&VERSION.to_le_bytes());
+        buffer[6..8].copy_from_slice(&(size_of::<T>() as u16).to_le_bytes());
+        buffer[8..16].copy_from_slice(&N::DESCRIPTION.fingerprint.to_le_bytes());
+        buffer[16..HEADER].copy_from_slice(&CHECKSUM.checksum(block).to_le_bytes());
+        buffer[HEADER..Self::RAW_BYTES].copy_from_slice(block);
+        Ok(())
+    }
+
+    /// Replaces the parameters with what [`write_raw`](Self::write_raw) wrote. Bytes after them are ignored.
+    ///
+    /// # Errors
+    /// If the bytes are erased, cut short, damaged or for another network. The model is then unchanged.
+    pub fn read_raw(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        let (block, checksum) = Self::open_raw(bytes).map_err(Error::Raw)?;
+        if CHECKSUM.checksum(block) != checksum {
+            return Err(Error::Raw("the raw parameters are damaged: their checksum is wrong"));
+        }
+        bytemuck::cast_slice_mut(self.block_mut()).copy_from_slice(block);
+        Ok(())
+    }
+
+    /// Writes a file for [`include_model!`](crate::include_model). A failure leaves an earlier file whole.
+    ///
+    /// # Errors
+    /// If a parameter is not finite, or the file cannot be written.
+    #[cfg(feature = "std")]
+    pub fn save_raw(&self, path: impl AsRef<std::path::Path>) -> Result<(), Error> {
+        let mut bytes = alloc::vec![0; Self::RAW_BYTES];
+        crate::error::at_path(&path, |_| self.write_raw(&mut bytes))?;
+        crate::file::replace(path, &bytes)
+    }
+
+    /// Checks the header, and returns the block and its checksum.
+    const fn open_raw(bytes: &[u8]) -> Result<(&[u8], u32), &'static str> {
+        const fn number(bytes: &[u8], start: usize, len: usize) -> u64 {
+            if len == 0 { 0 } else { bytes[start] as u64 | number(bytes, start + 1, len - 1) << 8 }
+        }
+        if bytes.len() < HEADER || number(bytes, 0, 4) != number(&MAGIC, 0, 4) {
+            Err("these are not raw parameters, which `write_raw` and `save_raw` make")
+        } else if number(bytes, 4, 2) != VERSION as u64 {
+            Err("the raw parameters are of a later version of the format")
+        } else if number(bytes, 8, 8) != N::DESCRIPTION.fingerprint {
+            Err("the raw parameters are for another network: its layers or shapes differ")
+        } else if number(bytes, 6, 2) != size_of::<T>() as u64 {
+            Err("the raw parameters are for another number type")
+        } else if bytes.len() < Self::RAW_BYTES {
+            Err("the raw parameters are cut short")
+        } else {
+            Ok((bytes.split_at(Self::RAW_BYTES).0.split_at(HEADER).1, number(bytes, 16, 4) as u32))
+        }
+    }
+
+    /// The body of [`include_model!`](crate::include_model). `BYTES` is the size of the network's storage.
+    #[doc(hidden)]
+    pub const fn from_raw<const BYTES: usize>(bytes: &[u8]) -> Self {
+        let block = match Self::open_raw(bytes) {
+            Ok((block, _)) => block,
+            Err(reason) => panic!("{}", reason),
+        };
+        let mut storage = [0; BYTES];
+        storage.split_at_mut(block.len()).0.copy_from_slice(block);
+        Self(bytemuck::must_cast(storage))
+    }
+}
+
+/// A model from a file that [`Model::save_raw`](crate::Model::save_raw) wrote, as a constant.
+///
+/// As a `static` it stays in flash. A file for another network fails the build. The path is relative to the source
+/// file, as in `include_bytes!`.
+///
+/// ```ignore
+/// static MODEL: Model<CatOrDog> = include_model!(CatOrDog, "cat_or_dog.bin");
+/// static DOUBLE: Model<CatOrDog, f64> = include_model!(CatOrDog, f64, "cat_or_dog_f64.bin");
+/// ```
+#[macro_export]
+macro_rules! include_model {
+    ($network:ty, $number:ident, $path:expr) => {
+        const {
+            $crate::Model::<$network, $number>::from_raw::<
+                { ::core::mem::size_of::<<$network as $crate::Network>::Block<$number>>() },
+            >(include_bytes!($path))
+        }
+    };
+    ($network:ty, $path:expr) => {
+        $crate::include_model!($network, f32, $path)
+    };
+}

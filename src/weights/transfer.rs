@@ -1,0 +1,273 @@
+//! Moving numbers between a model and named tensors, with PyTorch's names and layouts.
+
+use super::tensors::{Stored, Weights};
+use crate::kernel::transpose;
+use crate::layer::{Description, Parameter, Role};
+use crate::{Error, Model, Network, Real};
+use alloc::collections::BTreeSet;
+use alloc::string::{String, ToString};
+use alloc::{boxed::Box, format, vec, vec::Vec};
+use core::ops::Range;
+use safetensors::Dtype;
+#[cfg(feature = "std")]
+use {crate::error::at_path, std::path::Path};
+
+const VERSION_KEY: &str = "shapewise.version";
+const VERSION: &str = "1";
+/// A JSON list of `[name, layer]`.
+const LAYERS_KEY: &str = "shapewise.layers";
+/// What the tensors of a checkpoint start with that are not the model's.
+pub(crate) const OPTIMIZER_PREFIX: &str = "shapewise.optimizer.";
+
+/// What [`Model::load_partial`] left out.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// The model's tensors that were not given. They keep their numbers.
+    pub missing: Vec<String>,
+    /// The model's tensors that were given in another shape. They keep their numbers too.
+    pub misshapen: Vec<String>,
+    /// The given tensors that the model does not have.
+    pub unused: Vec<String>,
+}
+
+impl<N: Network, T: Real> Model<N, T> {
+    /// The model's tensors as in PyTorch's `state_dict`, with notes of the format's version and the layers.
+    pub fn to_weights(&self) -> Weights {
+        let mut weights = Weights::new();
+        weights.export(N::DESCRIPTION, self.block(), Selection::MODEL);
+        weights.metadata.insert("format".into(), "pt".into());
+        weights.metadata.insert(VERSION_KEY.into(), VERSION.into());
+        weights.metadata.insert(LAYERS_KEY.into(), serde_json::json!(layer_list(N::DESCRIPTION)).to_string());
+        weights
+    }
+
+    /// Replaces all of the model's numbers, or none.
+    ///
+    /// The tensors may be f64, f32, f16 or bf16. Of a checkpoint, the model is taken.
+    ///
+    /// # Errors
+    /// Naming each tensor that is missing, unused, misshapen or not finite, and the first layer that differs from
+    /// those that this crate noted in the file.
+    pub fn load_weights(&mut self, weights: &Weights) -> Result<(), Error> {
+        weights.check_version()?;
+        let import = weights.import::<T>(N::DESCRIPTION, Selection::MODEL);
+        let mut faults: Vec<String> = weights.differing_layer(N::DESCRIPTION)?.into_iter().collect();
+        faults.extend(import.faults());
+        if !faults.is_empty() {
+            return Err(Error::Mismatch(faults));
+        }
+        import.write(self.block_mut());
+        Ok(())
+    }
+
+    /// Replaces the tensors whose names and shapes match, and reports the rest. The layers are not compared.
+    ///
+    /// # Errors
+    /// If a tensor that matches is not finite, or none matches. The model is then unchanged.
+    pub fn load_partial(&mut self, weights: &Weights) -> Result<Skipped, Error> {
+        weights.check_version()?;
+        let import = weights.import::<T>(N::DESCRIPTION, Selection::MODEL);
+        if !import.unreadable.is_empty() {
+            return Err(Error::Mismatch(import.unreadable));
+        } else if import.found.is_empty() {
+            return Err(Error::Mismatch(import.faults()));
+        }
+        import.write(self.block_mut());
+        Ok(import.skipped)
+    }
+
+    /// A model on the heap from named tensors.
+    ///
+    /// # Errors
+    /// As for [`load_weights`](Self::load_weights).
+    pub fn from_weights(weights: &Weights) -> Result<Box<Self>, Error> {
+        let mut model = Self::blank();
+        model.load_weights(weights).map(|()| model)
+    }
+
+    /// A model on the heap from the content of a safetensors file.
+    ///
+    /// # Errors
+    /// As for [`Weights::from_bytes`] and [`load_weights`](Self::load_weights).
+    pub fn from_bytes(bytes: &[u8]) -> Result<Box<Self>, Error> {
+        Self::from_weights(&Weights::from_bytes(bytes)?)
+    }
+
+    /// The content of a safetensors file.
+    ///
+    /// # Errors
+    /// If a tensor is not finite, because such a file would not load.
+    pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
+        self.check_finite()?;
+        self.to_weights().to_bytes()
+    }
+
+    /// A model on the heap from a safetensors file that this crate or PyTorch saved.
+    ///
+    /// # Errors
+    /// As for [`Weights::open`] and [`load_weights`](Self::load_weights).
+    #[cfg(feature = "std")]
+    pub fn load(path: impl AsRef<Path>) -> Result<Box<Self>, Error> {
+        let weights = Weights::open(&path)?;
+        at_path(path, |_| Self::from_weights(&weights))
+    }
+
+    /// Saves a safetensors file that PyTorch's `load_state_dict` takes. A failure leaves an earlier file whole.
+    ///
+    /// # Errors
+    /// If a tensor is not finite, or the file cannot be written.
+    #[cfg(feature = "std")]
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        crate::file::replace(&path, &at_path(&path, |_| self.to_bytes())?)
+    }
+
+    pub(crate) fn check_finite(&self) -> Result<(), Error> {
+        let mut result = Ok(());
+        N::DESCRIPTION.each_tensor(|path, tensor, range| {
+            if result.is_ok() && !are_finite(&self.block()[range]) {
+                result = Err(Error::Content(format!("`{}` is not finite", path.join(tensor))));
+            }
+        });
+        result
+    }
+}
+
+fn are_finite<T: Real>(values: &[T]) -> bool {
+    values.iter().fold(true, |all, value| all & value.is_finite())
+}
+
+/// The layers that change what a model predicts. A residual block is followed by the number of layers in each path.
+fn layer_list(network: &'static Description) -> Vec<[String; 2]> {
+    let mut list = Vec::new();
+    network.each_layer(&mut |path, layer, _| {
+        if !matches!(layer.name.as_str(), "Identity" | "Dropout") {
+            let paths: String =
+                layer.children.iter().map(|child| format!(" {}", layer_list(child.layer).len())).collect();
+            list.push([path.to_string(), format!("{}{paths}", layer.name)]);
+        }
+    });
+    list
+}
+
+/// Which tensors are moved, and what their names start with.
+#[derive(Clone, Copy)]
+pub(crate) struct Selection<'a> {
+    pub prefix: &'a str,
+    pub only_trained: bool,
+}
+
+impl Selection<'_> {
+    const MODEL: Self = Self { prefix: "", only_trained: false };
+
+    fn each(self, network: &'static Description, mut visit: impl FnMut(String, &'static Parameter, Range<usize>)) {
+        network.each_tensor(|path, tensor, range| {
+            if tensor.role == Role::Trained || !self.only_trained {
+                visit(format!("{}{}", self.prefix, path.join(tensor)), tensor, range);
+            }
+        });
+    }
+}
+
+/// The tensors that were found for a network, and what was wrong with the others.
+pub(crate) struct Import<T> {
+    found: Vec<(&'static Parameter, Range<usize>, Vec<T>)>,
+    skipped: Skipped,
+    shapes: Vec<String>,
+    unreadable: Vec<String>,
+}
+
+impl<T: Real> Import<T> {
+    pub fn faults(&self) -> Vec<String> {
+        let list = |names: &[String], what| (!names.is_empty()).then(|| format!("{what} `{}`", names.join("`, `")));
+        let names = [list(&self.skipped.missing, "missing"), list(&self.skipped.unused, "unused")];
+        self.shapes.iter().chain(&self.unreadable).cloned().chain(names.into_iter().flatten()).collect()
+    }
+
+    pub fn write(&self, block: &mut [T]) {
+        for (tensor, range, values) in &self.found {
+            let block = &mut block[range.clone()];
+            match matrix(tensor) {
+                Some([rows, columns]) => transpose(values, [rows, columns], block, [columns, rows]),
+                None => tensor.places().zip(values).for_each(|(place, &value)| block[place] = value),
+            }
+        }
+    }
+}
+
+/// The sizes of a tensor that is stored as its transpose. The largest tensors are, so they get the fast way.
+fn matrix(tensor: &Parameter) -> Option<[usize; 2]> {
+    (tensor.dims.rank() == 2 && tensor.strides[0] == 1).then(|| [tensor.dims.size(0), tensor.dims.size(1)])
+}
+
+impl Weights {
+    pub(crate) fn export<T: Real>(&mut self, network: &'static Description, block: &[T], selection: Selection) {
+        selection.each(network, |name, tensor, range| {
+            let (block, mut values) = (&block[range.clone()], vec![T::ZERO; range.len()]);
+            match matrix(tensor) {
+                Some([rows, columns]) => transpose(block, [columns, rows], &mut values, [rows, columns]),
+                None => tensor.places().zip(&mut values).for_each(|(place, value)| *value = block[place]),
+            }
+            let mut stored = Stored::of(tensor.dims.sizes(), &values);
+            if tensor.role == Role::Counter {
+                let bytes =
+                    values.iter().flat_map(|count| (libm::round(count.as_f64()) as i64).to_le_bytes()).collect();
+                stored = Stored { dtype: Dtype::I64, bytes, ..stored };
+            }
+            self.tensors.insert(name, stored);
+        });
+    }
+
+    pub(crate) fn import<T: Real>(&self, network: &'static Description, selection: Selection) -> Import<T> {
+        let mut import =
+            Import { found: Vec::new(), skipped: Skipped::default(), shapes: Vec::new(), unreadable: Vec::new() };
+        let is_selected = |name: &&str| {
+            name.starts_with(selection.prefix) && name.starts_with(OPTIMIZER_PREFIX) == selection.only_trained
+        };
+        let mut unused: BTreeSet<&str> = self.names().filter(is_selected).collect();
+        selection.each(network, |name, tensor, range| {
+            unused.remove(name.as_str());
+            let Some(stored) = self.tensors.get(&name) else { return import.skipped.missing.push(name) };
+            if stored.shape != tensor.dims.sizes() {
+                import.shapes.push(format!(
+                    "`{name}` is {:?} in the file and {:?} in the network",
+                    stored.shape,
+                    tensor.dims.sizes()
+                ));
+                return import.skipped.misshapen.push(name);
+            }
+            match stored.values::<T>().filter(|_| stored.dtype != Dtype::I64 || tensor.role == Role::Counter) {
+                None => import.unreadable.push(format!("`{name}` holds {:?}, not floats", stored.dtype)),
+                Some(values) if !are_finite(&values) => import.unreadable.push(format!("`{name}` is not finite")),
+                Some(values) => import.found.push((tensor, range, values)),
+            }
+        });
+        import.skipped.unused = unused.into_iter().map(String::from).collect();
+        import
+    }
+
+    fn check_version(&self) -> Result<(), Error> {
+        match self.metadata.get(VERSION_KEY) {
+            Some(version) if version != VERSION => Err(Error::Content(format!(
+                "it has format version {version:?}, and this release reads version {VERSION}"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// The first difference between the layers that the file notes and the network's. Their names may differ.
+    fn differing_layer(&self, network: &'static Description) -> Result<Option<String>, Error> {
+        let Some(noted) = self.metadata.get(LAYERS_KEY) else { return Ok(None) };
+        let noted: Vec<[String; 2]> =
+            serde_json::from_str(noted).map_err(|_| Error::Invalid("its list of layers is damaged"))?;
+        let own = layer_list(network);
+        Ok((0..own.len().max(noted.len())).find_map(|index| match (noted.get(index), own.get(index)) {
+            (Some([_, saved]), Some([name, layer])) if saved != layer => {
+                Some(format!("layer `{name}` is `{saved}` in the file and `{layer}` in the network"))
+            }
+            (Some([name, saved]), None) => Some(format!("layer `{name}`, `{saved}`, is in the file only")),
+            (None, Some([name, layer])) => Some(format!("layer `{name}`, `{layer}`, is in the network only")),
+            _ => None,
+        }))
+    }
+}
