@@ -1,0 +1,43 @@
+//! What PyTorch computed, as `fixtures/make.py` recorded it.
+
+use crate::support::{assert_close, noise};
+use shapewise::prelude::*;
+use std::sync::LazyLock;
+
+static RECORDED: LazyLock<Weights> =
+    LazyLock::new(|| Weights::from_bytes(include_bytes!("fixtures/pytorch.safetensors")).unwrap());
+
+/// Asserts that `actual` is PyTorch's `quantity` for this `case`, to a part in 10,000.
+#[track_caller]
+pub fn assert_matches(case: &str, quantity: &str, actual: &[f64]) {
+    let name = format!("{case}.{quantity}");
+    let expected = RECORDED.values(&name).unwrap_or_else(|| panic!("`{name}` was not recorded"));
+    assert_close(&name, actual, &expected, 1e-4);
+}
+
+/// A model whose tensors are drawn from their names, so it equals PyTorch's only if the names and layouts do.
+pub fn model<N: Network>() -> Box<Model<N>> {
+    Model::from_weights(&redrawn(&N::init(0).to_weights())).unwrap()
+}
+
+fn redrawn(weights: &Weights) -> Weights {
+    let mut drawn = weights.clone();
+    for name in measured(weights) {
+        let (shape, is_positive) = (weights.shape(name).unwrap(), name.ends_with("var") || name.ends_with("scale"));
+        let values = noise(name, shape.iter().product()).into_iter().map(|value| 0.5 * value + f64::from(is_positive));
+        drawn.insert(name, shape, &values.collect::<Vec<_>>()).unwrap();
+    }
+    drawn
+}
+
+/// Asserts that the tensors, running statistics included, are those that PyTorch had after training.
+#[track_caller]
+pub fn assert_trained(case: &str, weights: &Weights) {
+    let values: Vec<f64> = measured(weights).flat_map(|name| weights.values(name).unwrap()).collect();
+    assert_matches(case, "trained", &values);
+}
+
+/// The names of the tensors that are not counts.
+fn measured(weights: &Weights) -> impl Iterator<Item = &str> {
+    weights.names().filter(|name| !name.ends_with("num_batches_tracked"))
+}

@@ -1,0 +1,50 @@
+//! Repeatable numbers, and how two lists of them are compared.
+#![allow(dead_code, reason = "each test target uses a part")]
+
+use shapewise::{Real, Tensor, TensorShape};
+
+/// Numbers from -1 to 1 that depend on `name` alone and are exact in `f32`. `fixtures/make.py` draws the same.
+pub fn noise(name: &str, len: usize) -> Vec<f64> {
+    let mut state = name.bytes().fold(0_u64, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
+    let mut next = || {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 40) as f64 / f64::from(1 << 23) - 1.0
+    };
+    (0..len).map(|_| next()).collect()
+}
+
+pub fn narrow<T: Real>(values: &[f64]) -> Vec<T> {
+    values.iter().map(|&value| T::of(value)).collect()
+}
+
+pub fn widen<T: Real>(values: &[T]) -> Vec<f64> {
+    values.iter().map(|value| value.as_f64()).collect()
+}
+
+/// Cuts numbers into tensors.
+pub fn tensors<S: TensorShape, T: Real>(values: &[f64]) -> Vec<Tensor<S, T>> {
+    narrow(values).chunks(S::LEN).map(|values| Tensor::try_from(values).unwrap()).collect()
+}
+
+/// So many tensors of [`noise`].
+pub fn samples<S: TensorShape, T: Real>(name: &str, count: usize) -> Vec<Tensor<S, T>> {
+    tensors(&noise(name, count * S::LEN))
+}
+
+/// The numbers of some tensors, one after another.
+pub fn flat<S: TensorShape, T: Real>(tensors: &[Tensor<S, T>]) -> Vec<f64> {
+    tensors.iter().flat_map(|tensor| widen(tensor.as_slice())).collect()
+}
+
+/// Asserts that each number is within a relative `tolerance` of the expected one.
+///
+/// A sum that cancels keeps the rounding of its terms, so no number counts as less than a tenth of the largest.
+#[track_caller]
+pub fn assert_close(what: &str, actual: &[f64], expected: &[f64], tolerance: f64) {
+    assert_eq!(actual.len(), expected.len(), "{what}: the lengths differ");
+    let floor = 0.1 * expected.iter().fold(0.0, |largest, value| value.abs().max(largest));
+    for (place, (actual, expected)) in actual.iter().zip(expected).enumerate() {
+        let is_close = (actual - expected).abs() <= tolerance * expected.abs().max(floor);
+        assert!(is_close, "{what}[{place}] is {actual}, but should be {expected}");
+    }
+}
