@@ -8,13 +8,22 @@
 //! | 8..16 | The network's fingerprint |
 //! | 16..20 | The CRC-32 of the block |
 //! | 20.. | The block |
+//!
+//! Files hold the block's own order and padding, so a change to either needs a new version and a reader for the old.
 
 use crate::{Error, Model, Network, Real};
+use crc::{CRC_32_ISO_HDLC, Crc, NoTable};
 
 const MAGIC: [u8; 4] = *b"SHPW";
 const VERSION: u16 = 1;
 const HEADER: usize = 20;
-const CHECKSUM: crc::Crc<u32, crc::NoTable> = crc::Crc::<u32, crc::NoTable>::new(&crc::CRC_32_ISO_HDLC);
+/// One checksum, worked out in two ways: with no table in a device's flash, and with one to spare the compiler.
+const CHECKSUM: Crc<u32, NoTable> = Crc::<u32, NoTable>::new(&CRC_32_ISO_HDLC);
+const QUICK_CHECKSUM: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
+/// The largest block whose checksum the compiler checks. It is slow at that, and has a lint against long work.
+const CHECKED_WHILE_COMPILING: usize = 256 << 10;
+const CUT_SHORT: &str = "the raw parameters are cut short";
+const DAMAGED: &str = "the raw parameters are damaged: their checksum is wrong";
 
 const _: () = assert!(cfg!(target_endian = "little"), "model files are read and written as little-endian memory");
 
@@ -61,7 +70,7 @@ impl<N: Network, T: Real> Model<N, T> {
     pub fn read_raw(&mut self, bytes: &[u8]) -> Result<(), Error> {
         let (block, checksum) = Self::open_raw(bytes).map_err(Error::Raw)?;
         if CHECKSUM.checksum(block) != checksum {
-            return Err(Error::Raw("the raw parameters are damaged: their checksum is wrong"));
+            return Err(Error::Raw(DAMAGED));
         }
         bytemuck::cast_slice_mut(self.block_mut()).copy_from_slice(block);
         Ok(())
@@ -83,16 +92,18 @@ impl<N: Network, T: Real> Model<N, T> {
         const fn number(bytes: &[u8], start: usize, len: usize) -> u64 {
             if len == 0 { 0 } else { bytes[start] as u64 | number(bytes, start + 1, len - 1) << 8 }
         }
-        if bytes.len() < HEADER || number(bytes, 0, 4) != number(&MAGIC, 0, 4) {
+        if bytes.len() < MAGIC.len() || number(bytes, 0, 4) != number(&MAGIC, 0, 4) {
             Err("these are not raw parameters, which `write_raw` and `save_raw` make")
+        } else if bytes.len() < HEADER {
+            Err(CUT_SHORT)
         } else if number(bytes, 4, 2) != VERSION as u64 {
-            Err("the raw parameters are of a later version of the format")
+            Err("the raw parameters are damaged, or of a later version of the format")
         } else if number(bytes, 8, 8) != N::DESCRIPTION.fingerprint {
             Err("the raw parameters are for another network: its layers or shapes differ")
         } else if number(bytes, 6, 2) != size_of::<T>() as u64 {
             Err("the raw parameters are for another number type")
         } else if bytes.len() < Self::RAW_BYTES {
-            Err("the raw parameters are cut short")
+            Err(CUT_SHORT)
         } else {
             Ok((bytes.split_at(Self::RAW_BYTES).0.split_at(HEADER).1, number(bytes, 16, 4) as u32))
         }
@@ -101,10 +112,12 @@ impl<N: Network, T: Real> Model<N, T> {
     /// The body of [`include_model!`](crate::include_model). `BYTES` is the size of the network's storage.
     #[doc(hidden)]
     pub const fn from_raw<const BYTES: usize>(bytes: &[u8]) -> Self {
-        let block = match Self::open_raw(bytes) {
-            Ok((block, _)) => block,
+        let (block, checksum) = match Self::open_raw(bytes) {
+            Ok(parts) => parts,
             Err(reason) => panic!("{}", reason),
         };
+        assert!(bytes.len() == Self::RAW_BYTES, "the file is longer than its raw parameters");
+        assert!(block.len() > CHECKED_WHILE_COMPILING || QUICK_CHECKSUM.checksum(block) == checksum, "{}", DAMAGED);
         let mut storage = [0; BYTES];
         storage.split_at_mut(block.len()).0.copy_from_slice(block);
         Self(bytemuck::must_cast(storage))
@@ -113,12 +126,18 @@ impl<N: Network, T: Real> Model<N, T> {
 
 /// A model from a file that [`Model::save_raw`](crate::Model::save_raw) wrote, as a constant.
 ///
-/// As a `static` it stays in flash. A file for another network fails the build. The path is relative to the source
-/// file, as in `include_bytes!`.
+/// As a `static` it stays in flash. The path is relative to the source file, as in `include_bytes!`. For doubles, write
+/// `include_model!(Network, f64, path)`.
 ///
-/// ```ignore
-/// static MODEL: Model<CatOrDog> = include_model!(CatOrDog, "cat_or_dog.bin");
-/// static DOUBLE: Model<CatOrDog, f64> = include_model!(CatOrDog, f64, "cat_or_dog_f64.bin");
+/// A file for another network, or of the wrong length, fails the build. So does a wrong checksum, in a model of up to
+/// 256 KiB.
+///
+/// ```
+/// use shapewise::prelude::*;
+///
+/// network! { struct Sine: Shape1<1> -> Shape1<1> { Dense<1, 16>, Relu, Dense<16, 16>, Relu, Dense<16, 1> } }
+/// static MODEL: Model<Sine> = include_model!(Sine, concat!(env!("CARGO_MANIFEST_DIR"), "/tests/devices/sine.bin"));
+/// assert!((MODEL.predict(&Tensor1::from([1.0]))[0] - 1_f32.sin()).abs() < 0.05);
 /// ```
 #[macro_export]
 macro_rules! include_model {
@@ -126,7 +145,7 @@ macro_rules! include_model {
         const {
             $crate::Model::<$network, $number>::from_raw::<
                 { ::core::mem::size_of::<<$network as $crate::Network>::Block<$number>>() },
-            >(include_bytes!($path))
+            >(::core::include_bytes!($path))
         }
     };
     ($network:ty, $path:expr) => {
