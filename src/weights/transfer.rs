@@ -36,9 +36,7 @@ impl<N: Network, T: Real> Model<N, T> {
     pub fn to_weights(&self) -> Weights {
         let mut weights = Weights::new();
         weights.export(N::DESCRIPTION, self.block(), Selection::MODEL);
-        weights.metadata.insert("format".into(), "pt".into());
-        weights.metadata.insert(VERSION_KEY.into(), VERSION.into());
-        weights.metadata.insert(LAYERS_KEY.into(), serde_json::json!(layer_list(N::DESCRIPTION)).to_string());
+        weights.note_layers(&layer_list(N::DESCRIPTION));
         weights
     }
 
@@ -244,6 +242,13 @@ impl Weights {
         });
         import.skipped.unused = unused.into_iter().map(String::from).collect();
         import
+    }
+
+    /// Notes the format's version and the `[name, layer]` of each layer.
+    pub(crate) fn note_layers(&mut self, layers: &[[String; 2]]) {
+        self.metadata.insert("format".into(), "pt".into());
+        self.metadata.insert(VERSION_KEY.into(), VERSION.into());
+        self.metadata.insert(LAYERS_KEY.into(), serde_json::json!(layers).to_string());
     }
 
     fn check_version(&self) -> Result<(), Error> {
