@@ -59,7 +59,7 @@ pub enum Error {
     Raw(&'static str),
     /// Saved tensors or layers differ from the network's, in each of these ways.
     #[cfg(feature = "alloc")]
-    #[error("the weights do not fit the network: {}", .0.join("; "))]
+    #[error("the weights do not fit the network: {}", plain(&.0.join("; ")))]
     Mismatch(Vec<String>),
     /// The content of a file or folder cannot be used, for this reason.
     #[cfg(feature = "alloc")]
@@ -71,7 +71,7 @@ pub enum Error {
     Io(#[from] std::io::Error),
     /// Another error, in a file or folder.
     #[cfg(feature = "std")]
-    #[error("{}: {cause}", path.display())]
+    #[error("{}: {cause}", plain(&path.to_string_lossy()))]
     File {
         /// The file or folder.
         path: std::path::PathBuf,
@@ -105,6 +105,13 @@ impl Error {
     pub(crate) fn content(cause: impl alloc::string::ToString) -> Self {
         Self::Content(cause.to_string())
     }
+}
+
+/// Text from a user or a file, with its control characters escaped so that a terminal or an SVG shows it as it is.
+#[cfg(feature = "alloc")]
+pub(crate) fn plain(text: &str) -> String {
+    let is_special = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
+    text.chars().map(|c| if is_special(c) { c.escape_default().collect() } else { String::from(c) }).collect()
 }
 
 /// Runs `work` on a file or folder, and names it in any error.

@@ -34,6 +34,14 @@ mod data;
 
 mod train;
 
+#[cfg(feature = "image")]
+mod classifier;
+
+#[cfg(any(feature = "image", feature = "plot"))]
+mod plot;
+
+#[cfg(feature = "image")]
+pub use classifier::{Classifier, Guess};
 #[cfg(feature = "alloc")]
 pub use data::*;
 pub use error::Error;
@@ -54,6 +62,8 @@ pub use weights::{Skipped, Weights};
 
 /// What most programs need: `use shapewise::prelude::*;`
 pub mod prelude {
+    #[cfg(feature = "image")]
+    pub use crate::Classifier;
     pub use crate::layer::all::*;
     pub use crate::{Adam, AdamW, BinaryCrossEntropy, CrossEntropy, Huber, Loss, Mae, Mse, Sgd};
     pub use crate::{Gradients, Init, Mlp, Model, Network, State, Tape, Workspace, include_model, network};

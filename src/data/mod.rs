@@ -2,13 +2,36 @@
 
 mod augment;
 mod dataset;
+#[cfg(feature = "image")]
+mod decode;
+#[cfg(feature = "image")]
+mod folder;
+#[cfg(feature = "std")]
+mod idx;
+#[cfg(feature = "std")]
+mod pixels;
+#[cfg(feature = "image")]
+mod preprocessing;
 mod sequences;
 
 pub use augment::Augment;
 pub(crate) use dataset::shuffle;
 pub use dataset::{Dataset, Subset, split};
+#[cfg(feature = "image")]
+pub(crate) use folder::check_classes;
+#[cfg(feature = "std")]
+pub use idx::Idx;
 pub use sequences::Sequences;
+#[cfg(feature = "image")]
+pub use {
+    folder::ImageFolder,
+    preprocessing::{PictureShape, Preprocessing, open_image},
+};
 
 pub(crate) mod prelude {
+    #[cfg(feature = "std")]
+    pub use super::Idx;
     pub use super::{Augment, Dataset, Sequences, split};
+    #[cfg(feature = "image")]
+    pub use super::{ImageFolder, Preprocessing, open_image};
 }

@@ -1,6 +1,6 @@
 //! Named tensors that belong to no network yet.
 
-use crate::{Error, Real};
+use crate::{Error, Real, error::plain};
 use alloc::collections::BTreeMap;
 use alloc::{format, string::String, vec::Vec};
 use safetensors::Dtype;
@@ -132,11 +132,6 @@ impl Weights {
 /// A line for each tensor with its type and shape, and then the notes. Control characters are escaped.
 impl core::fmt::Display for Weights {
     fn fmt(&self, f: &mut core::fmt::Formatter) -> core::fmt::Result {
-        let plain = |text: &str| {
-            text.chars()
-                .map(|c| if c.is_control() { format!("{}", c.escape_default()) } else { c.into() })
-                .collect::<String>()
-        };
         let width = self.names().map(|name| name.chars().count().min(80)).max().unwrap_or(0);
         for (name, Stored { dtype, shape, .. }) in &self.tensors {
             writeln!(f, "{:width$}  {dtype:?} {shape:?}", plain(name))?;

@@ -1,0 +1,155 @@
+//! Decoding a picture to what a viewer shows, within limits.
+
+use crate::Error;
+use alloc::{format, vec::Vec};
+use image::{DynamicImage, GrayImage, ImageDecoder, ImageFormat, ImageReader, Limits, RgbImage, metadata::Orientation};
+use std::io::{Cursor, Read};
+use std::{fs::File, path::Path};
+
+/// The most pixels of a picture, and the longest side.
+const PIXEL_LIMIT: u64 = 200_000_000;
+const SIDE_LIMIT: u32 = 65_535;
+/// The most bytes of a file, and of its decoded pixels.
+const BYTE_LIMIT: u64 = 1 << 30;
+
+/// A decoded picture that is still to be turned upright.
+pub(super) struct Picture {
+    pub image: DynamicImage,
+    pub orientation: Orientation,
+}
+
+impl Picture {
+    /// Rows of `width` grey pixels.
+    pub fn grey(pixels: &[u8], width: usize) -> Self {
+        let image = GrayImage::from_raw(width as u32, (pixels.len() / width) as u32, pixels.into());
+        Self { image: image.expect("the rows are whole").into(), orientation: Orientation::NoTransforms }
+    }
+
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+        file.by_ref().take(64).read_to_end(&mut bytes)?;
+        format_of(&bytes)?;
+        if file.metadata()?.len() > BYTE_LIMIT {
+            return Err(Error::Invalid("it is larger than the limit of 1 GiB"));
+        }
+        file.read_to_end(&mut bytes)?;
+        Self::decode(&bytes)
+    }
+
+    /// Decodes the first frame or page.
+    pub fn decode(bytes: &[u8]) -> Result<Self, Error> {
+        let format = format_of(bytes)?;
+        // One file that trips a decoder must not end the loading of thousands.
+        std::panic::catch_unwind(|| Self::decode_as(bytes, format)).unwrap_or_else(|_| Err(damaged("it is garbled")))
+    }
+
+    fn decode_as(bytes: &[u8], format: ImageFormat) -> Result<Self, Error> {
+        let (mut reader, mut limits) = (ImageReader::with_format(Cursor::new(bytes), format), Limits::default());
+        limits.max_alloc = Some(2 * BYTE_LIMIT);
+        reader.limits(limits);
+        let mut decoder = reader.into_decoder().map_err(damaged)?;
+        check_size(decoder.dimensions(), decoder.total_bytes())?;
+        if format == ImageFormat::Jpeg && !is_whole_jpeg(bytes, decoder.dimensions()) {
+            return Err(damaged("it is cut short"));
+        }
+        let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+        Ok(Self { image: DynamicImage::from_decoder(decoder).map_err(damaged)?, orientation })
+    }
+}
+
+fn damaged(cause: impl core::fmt::Display) -> Error {
+    Error::Content(format!("the picture cannot be decoded: {}", format!("{cause}").trim_end()))
+}
+
+fn check_size((width, height): (u32, u32), bytes: u64) -> Result<(), Error> {
+    let pixels = u64::from(width) * u64::from(height);
+    if pixels == 0 {
+        return Err(damaged("it has no pixels"));
+    } else if pixels > PIXEL_LIMIT || width.max(height) > SIDE_LIMIT || bytes > BYTE_LIMIT {
+        return Err(Error::Content(format!(
+            "its header claims {width}x{height} pixels, and the limit is 200 megapixels, {SIDE_LIMIT} a side and 1 GiB"
+        )));
+    }
+    Ok(())
+}
+
+/// The format that a file's first bytes show, if it is one that can be read.
+fn format_of(start: &[u8]) -> Result<ImageFormat, Error> {
+    use ImageFormat::{Bmp, Gif, Jpeg, Png, Tiff, WebP};
+    const OTHERS: [(usize, &[u8], &str); 12] = [
+        (4, b"ftyphe", "HEIC"),
+        (4, b"ftypmif1", "HEIF (HEIC)"),
+        (4, b"ftypmsf1", "HEIF (HEIC)"),
+        (4, b"ftypavi", "AVIF"),
+        (4, b"ftypcrx", "Canon raw"),
+        (4, b"ftyp", "MP4 or QuickTime video"),
+        (4, b"JXL ", "JPEG XL"),
+        (0, b"\xff\x0a", "JPEG XL"),
+        (4, b"jP  ", "JPEG 2000"),
+        (0, b"8BPS", "Photoshop (PSD)"),
+        (0, b"%PDF", "PDF"),
+        (0, b"<", "markup, such as SVG or HTML"),
+    ];
+    let other = OTHERS.iter().find(|(at, sign, _)| start.get(*at..).is_some_and(|rest| rest.starts_with(sign)));
+    let name = match (image::guess_format(start), other) {
+        (Ok(format @ (Bmp | Gif | Jpeg | Png | Tiff | WebP)), _) => return Ok(format),
+        (_, Some(&(.., name))) => name.into(),
+        (Ok(format), None) => format!("{format:?}").to_uppercase(),
+        _ if start.is_empty() => return Err(Error::Invalid("it is empty")),
+        _ => "unknown".into(),
+    };
+    Err(Error::Content(format!("its format is {name}; pictures must be JPEG, PNG, BMP, GIF, TIFF or WebP")))
+}
+
+/// Whether a JPEG's scans reach an end marker, and have the bit that each block of 8x8 pixels needs at the least.
+///
+/// The decoder would make up whatever is missing. Segments are stepped over, because they may hold a whole thumbnail.
+fn is_whole_jpeg(mut rest: &[u8], (width, height): (u32, u32)) -> bool {
+    loop {
+        rest = match rest {
+            [0xff, 0xda, scans @ ..] => {
+                let len = scans.windows(2).position(|pair| pair == [0xff, 0xd9]);
+                return len.is_some_and(|len| len as u64 * 8 >= u64::from(width / 8) * u64::from(height / 8));
+            }
+            [0xff, 0xc0..=0xcf | 0xdb..=0xfe, high, low, ..] => {
+                rest.get(2 + usize::from(u16::from_be_bytes([*high, *low]))..).unwrap_or_default()
+            }
+            [_, after @ ..] => after,
+            [] => return false,
+        };
+    }
+}
+
+/// An opaque picture of bytes, grey or in colour. Transparent parts are laid on white.
+pub(super) fn flatten(image: DynamicImage, is_grey: bool) -> DynamicImage {
+    let (width, height, kind) = (image.width(), image.height(), image.color());
+    if is_grey && !kind.has_color() && !kind.has_alpha() {
+        return image.into_luma8().into();
+    }
+    let mut bytes = if kind.has_alpha() { image.into_rgba8().into_raw() } else { image.into_rgb8().into_raw() };
+    if kind.has_alpha() {
+        shrink_pixels(&mut bytes, |[red, green, blue, alpha]| {
+            [red, green, blue].map(|value| 255 - (((255 - value) * alpha + 127) / 255) as u8)
+        });
+    }
+    let flat = if is_grey {
+        // The weights of ITU-R BT.601, which JPEG and Pillow use, in 16 bits.
+        shrink_pixels(&mut bytes, |[red, green, blue]| {
+            [((19_595 * red + 38_470 * green + 7_471 * blue + 32_768) >> 16) as u8]
+        });
+        GrayImage::from_raw(width, height, bytes).map(DynamicImage::from)
+    } else {
+        RgbImage::from_raw(width, height, bytes).map(DynamicImage::from)
+    };
+    flat.expect("every pixel is kept")
+}
+
+/// Replaces each pixel by one of fewer channels, in place.
+fn shrink_pixels<const FROM: usize, const TO: usize>(bytes: &mut Vec<u8>, change: impl Fn([u32; FROM]) -> [u8; TO]) {
+    let pixels = bytes.len() / FROM;
+    for pixel in 0..pixels {
+        let changed = change(core::array::from_fn(|channel| bytes[pixel * FROM + channel].into()));
+        bytes[pixel * TO..][..TO].copy_from_slice(&changed);
+    }
+    bytes.truncate(pixels * TO);
+}

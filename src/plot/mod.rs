@@ -1,0 +1,8 @@
+//! Things to look at: training curves, filters and feature maps.
+
+#[cfg(feature = "plot")]
+mod curves;
+#[cfg(feature = "image")]
+mod features;
+#[cfg(feature = "image")]
+mod sheet;
