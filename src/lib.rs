@@ -40,6 +40,9 @@ mod classifier;
 #[cfg(any(feature = "image", feature = "plot"))]
 mod plot;
 
+#[cfg(feature = "onnx")]
+pub mod onnx;
+
 #[cfg(feature = "image")]
 pub use classifier::{Classifier, Guess};
 #[cfg(feature = "alloc")]
