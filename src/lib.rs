@@ -70,7 +70,9 @@ pub mod prelude {
     pub use crate::layer::all::*;
     pub use crate::{Adam, AdamW, BinaryCrossEntropy, CrossEntropy, Huber, Loss, Mae, Mse, Sgd};
     pub use crate::{Gradients, Init, Mlp, Model, Network, State, Tape, Workspace, include_model, network};
-    pub use crate::{Real, Shape, Shape1, Shape2, Shape3, Shape4, Tensor, Tensor1, Tensor2, Tensor3, Tensor4};
+    pub use crate::{
+        Real, ReshapeAny, Shape, Shape1, Shape2, Shape3, Shape4, Tensor, Tensor1, Tensor2, Tensor3, Tensor4,
+    };
     #[cfg(feature = "alloc")]
     pub use crate::{Trainer, Weights, data::prelude::*};
 }

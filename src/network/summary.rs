@@ -3,6 +3,7 @@
 use super::{Gradients, Model, Network, Tape, Workspace};
 use crate::Real;
 use crate::layer::Description;
+use crate::tensor::Counter;
 use core::fmt::{self, Display, Write};
 
 /// Each layer's output shape, parameters and multiply-adds, and the memory needed. Print it.
@@ -53,13 +54,6 @@ impl Summary {
 
 /// The number of characters that `cell` prints.
 fn width(cell: &dyn Display) -> usize {
-    struct Counter(usize);
-    impl Write for Counter {
-        fn write_str(&mut self, text: &str) -> fmt::Result {
-            self.0 += text.chars().count();
-            Ok(())
-        }
-    }
     let mut counter = Counter(0);
     write!(counter, "{cell}").map_or(0, |()| counter.0)
 }

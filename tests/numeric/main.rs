@@ -11,3 +11,4 @@ mod sequences;
 mod steps;
 #[path = "../support/numbers.rs"]
 mod support;
+mod tensors;
