@@ -82,6 +82,6 @@ pub mod prelude {
 pub mod __private {
     pub use crate::layer::chain::{Chain, Empty};
     pub use crate::network::declare::{Append, Prefix};
-    pub use crate::network::diagnose::{NotALayer, Pick, Probe, Rank, require, require_output};
+    pub use crate::network::diagnose::{Message, NotALayer, Pick, Probe, Rank, require, require_output};
     pub use crate::network::run::{arena_len, block_len, memory, record_len};
 }

@@ -104,10 +104,10 @@ macro_rules! __network_layer {
             const __COUNT: usize = $count;
             type __In = <$network as __p::Prefix<__COUNT>>::Shape;
             type __Before = <$network as __p::Prefix<__COUNT>>::Chain;
-            const __FOUND: (__l::Fault, $crate::Dims, __l::Traits) = __p::Probe::<$layer, __In>::FOUND;
+            const __FOUND: (Option<__p::Message>, $crate::Dims, __l::Traits) = __p::Probe::<$layer, __In>::FOUND;
             const __CHECKED: bool = <$network as __p::Prefix<__COUNT>>::FITS;
-            const __FAULT: __l::Fault = __FOUND.0.when(__CHECKED);
-            const __FITS: bool = __CHECKED && matches!(__FAULT, __l::Fault::None);
+            const __MESSAGE: Option<__p::Message> = if __CHECKED { __FOUND.0 } else { None };
+            const __FITS: bool = __CHECKED && __MESSAGE.is_none();
             const __SWAP: bool =
                 __FITS && __FOUND.2.picks_maxima && <$network as __p::Prefix<__COUNT>>::ENDS_INCREASING;
             type __Rank = __p::Rank<{ if __FITS { __FOUND.1.rank() } else { 0 } }>;
@@ -125,7 +125,7 @@ macro_rules! __network_layer {
             }
             // Evaluating each prefix in turn keeps the compiler's recursion shallow.
             const _: usize = <$network as __p::Prefix<{ __COUNT + 1 }>>::BLOCK;
-            const _: () = $crate::__require!($layer, __In, __FAULT);
+            const _: () = $crate::__require!($layer, __In, __MESSAGE);
         };
     };
 }
