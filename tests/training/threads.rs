@@ -1,0 +1,85 @@
+//! A seed gives the same bits on any number of threads.
+#![cfg(feature = "threads")]
+
+use crate::support::{assert_close, samples, widen};
+use shapewise::prelude::*;
+use std::collections::HashSet;
+use std::sync::Mutex;
+use std::thread::{self, ThreadId};
+
+fn on_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+}
+
+fn assert_same_bits<R: PartialEq + Send>(work: impl Fn() -> R + Sync) {
+    let [one, two, three] = [1, 2, 3].map(|threads| on_threads(threads, &work));
+    assert!(one == two && one == three);
+}
+
+#[test]
+fn pictures_train_and_predict_alike() {
+    network! {
+        struct Net: Shape3<3, 24, 24> -> Shape1<3> {
+            Conv<3, 16, 3, 3>, Relu, MaxPool<2>, Conv<16, 16, 3, 3>, Dropout<20>, Relu, Flatten, Dense<1296, 3>,
+        }
+    }
+    let data = (samples("x", 150), (0..150).map(|index| index % 3).collect::<Vec<_>>());
+    assert_same_bits(|| {
+        let (mut model, mut outputs) = (Net::init(1), vec![Tensor::zeros(); 150]);
+        let mut trainer = crate::adam(1e-2).batch(67).epochs(2).augment(Augment::new().flip().shift(2));
+        let history = trainer.validate(&data).fit(&mut model, &data).unwrap();
+        model.predict_batch(&data.0, &mut outputs);
+        (model, history, outputs)
+    });
+}
+
+#[test]
+fn sequences_train_alike() {
+    network! { struct Net: Shape1<2> -> Shape1<1> { Lstm<2, 48>, Dense<48, 1> } }
+    let mut data = Sequences::new();
+    (0..70).for_each(|index| {
+        data.push(samples(&index.to_string(), 20 + index % 9), samples("y", 20 + index % 9)).unwrap()
+    });
+    assert_same_bits(|| {
+        let mut model = Net::init(1);
+        (Trainer::new(Mse, Adam::new(1e-2)).truncate(12).step_on(&mut model, &data).unwrap(), model)
+    });
+}
+
+#[test]
+fn batch_norm_measures_the_whole_batch() {
+    network! {
+        struct Net: Shape3<1, 32, 32> -> Shape1<16> { norm: BatchNorm<1, Momentum<1, 1>>, Conv<1, 16, 5, 5>, GlobalAvgPool }
+    }
+    // Each picture has one shade, so no part of the batch has the mean and variance of the whole.
+    let inputs: Vec<_> = (0..101).map(|shade| Tensor3::filled(shade as f32)).collect();
+    assert_same_bits(|| {
+        let mut model = Net::init(1);
+        crate::adam(1e-2).step(&mut model, &inputs, &[0; 101]).unwrap();
+        let statistic = |name| model.layer(Net::norm).tensor(name).unwrap().next().unwrap();
+        assert_close("statistics", &widen(&["running_mean", "running_var"].map(statistic)), &[50.0, 850.0], 1e-4);
+        model
+    });
+}
+
+/// Notes the threads that it runs on.
+struct Spy(Mutex<HashSet<ThreadId>>);
+
+impl Loss<Shape1<2>, usize> for &Spy {
+    fn measure(&self, _: &Tensor1<2>, _: &usize, gradient: &mut Tensor1<2>) -> f32 {
+        self.0.lock().unwrap().insert(thread::current().id());
+        *gradient = Tensor::zeros();
+        0.0
+    }
+}
+
+/// Waking another thread would cost more than such a batch.
+#[test]
+fn a_tiny_network_stays_on_the_callers_thread() {
+    on_threads(3, || {
+        let spy = Spy(Mutex::default());
+        let mut trainer = Trainer::new(&spy, Adam::new(0.1)).batch(256).epochs(20).progress(false);
+        trainer.fit(&mut crate::Small::init(1), &crate::points(512)).unwrap();
+        assert_eq!(*spy.0.lock().unwrap(), HashSet::from([thread::current().id()]));
+    });
+}
