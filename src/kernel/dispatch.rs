@@ -16,7 +16,7 @@ use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use fearless_simd::Level;
 
 /// Whether kernels may be compiled for the sizes of a layer.
-pub const SPECIALISES: bool = !cfg!(debug_assertions) || !HAS_SIMD;
+const SPECIALISES: bool = !cfg!(debug_assertions) || !HAS_SIMD;
 
 /// A family of vector instructions. The widest that the processor has is used unless you hold it lower.
 ///
@@ -176,13 +176,34 @@ impl<P: Copy> Plan<P> for Varying<P> {
     }
 }
 
-/// Declares the entry point of a kernel: `fn name(plan: Sizes, arguments) = body; tiny if condition`.
+/// Declares the entry point of a kernel: `fn name(plan: Sizes, arguments) = body`.
 ///
-/// The arguments name the number type `T`. The body is called as `body(zero, plan, arguments)`.
+/// The arguments name the number type `T`. The body is called as `body(zero, plan, arguments)`. One clause may follow:
+///
+/// - `; tiny if condition` inlines the kernel when the condition holds.
+/// - `; precompiled` compiles the version for any sizes in this crate in release builds too, which spares
+///   users a large kernel on each rebuild.
 macro_rules! kernel {
     (
         $(#[$meta:meta])* $vis:vis fn $name:ident($plan:ident: $sizes:ty $(, $argument:ident: $kind:ty)* $(,)?)
         = $body:expr $(; tiny if $tiny:expr)?
+    ) => {
+        $crate::kernel::kernel!(
+            @[all(debug_assertions, not(target_os = "none"))] $(#[$meta])* $vis fn $name($plan: $sizes $(, $argument: $kind)*)
+            = $body $(; $tiny)?
+        );
+    };
+    (
+        $(#[$meta:meta])* $vis:vis fn $name:ident($plan:ident: $sizes:ty $(, $argument:ident: $kind:ty)* $(,)?)
+        = $body:expr; precompiled
+    ) => {
+        $crate::kernel::kernel!(
+            @[not(target_os = "none")] $(#[$meta])* $vis fn $name($plan: $sizes $(, $argument: $kind)*) = $body
+        );
+    };
+    (
+        @[$precompiled:meta] $(#[$meta:meta])* $vis:vis fn $name:ident($plan:ident: $sizes:ty $(, $argument:ident: $kind:ty)*)
+        = $body:expr $(; $tiny:expr)?
     ) => {
         $(#[$meta])*
         #[inline(always)]
@@ -190,42 +211,51 @@ macro_rules! kernel {
             use $crate::kernel::{Plan, Varying, Vector, dispatch::*};
 
             #[inline(never)]
-            fn any_sizes<T: $crate::Real>($plan: $sizes, $($argument: $kind),*) {
-                let $plan = Varying($plan);
+            fn on_baseline<T: $crate::Real>($plan: $sizes, $($argument: $kind),*) {
+                $body(baseline::<T>(), Varying($plan), $($argument),*)
+            }
+
+            #[inline(never)]
+            fn on_widest<T: $crate::Real>($plan: $sizes, $($argument: $kind),*) {
                 if const { DETECTS } {
+                    let $plan = Varying($plan);
                     if let Some(zero) = widest::<T>() {
                         return zero.outline(#[inline(always)] move || $body(zero, $plan, $($argument),*));
                     } else if let Some(zero) = usual::<T>() {
                         return zero.outline(#[inline(always)] move || $body(zero, $plan, $($argument),*));
                     }
                 }
-                $body(baseline::<T>(), $plan, $($argument),*)
+                on_baseline($plan, $($argument),*)
+            }
+
+            #[cfg(not($precompiled))]
+            use {on_baseline as fallback, on_widest as any_sizes};
+            #[cfg($precompiled)]
+            use any_sizes as fallback;
+            #[cfg($precompiled)]
+            #[inline(always)]
+            fn any_sizes<T: $crate::Real>($plan: $sizes, $($argument: $kind),*) {
+                type Entry<T> = fn($sizes, $($kind),*);
+                static SINGLE: Entry<f32> = on_widest;
+                static DOUBLE: Entry<f64> = on_widest;
+                let entry: &dyn core::any::Any = if const { T::IS_DOUBLE } { &DOUBLE } else { &SINGLE };
+                entry.downcast_ref::<Entry<T>>().expect("T is f32 or f64")($plan, $($argument),*)
             }
 
             #[inline(never)]
             fn these_sizes<T: $crate::Real, P: Plan<$sizes>>($plan: P, $($argument: $kind),*) {
-                match usual::<T>() {
-                    Some(zero) => zero.outline(#[inline(always)] move || $body(zero, $plan, $($argument),*)),
-                    None if const { DETECTS } => any_sizes($plan.get(), $($argument),*),
-                    None => {}
+                if let Some(zero) = usual::<T>() {
+                    zero.outline(#[inline(always)] move || $body(zero, $plan, $($argument),*))
+                } else if const { DETECTS } {
+                    fallback($plan.get(), $($argument),*)
                 }
             }
 
-            #[cfg(debug_assertions)]
-            if const { !SPECIALISES } {
-                type Entry<T> = fn($sizes, $($kind),*);
-                static COMPILED_HERE: [&(dyn core::any::Any + Sync); 2] =
-                    [&(any_sizes::<f32> as Entry<f32>), &(any_sizes::<f64> as Entry<f64>)];
-                let entry: &dyn core::any::Any = COMPILED_HERE[usize::from(T::IS_DOUBLE)];
-                return entry.downcast_ref::<Entry<T>>().expect("T is f32 or f64")($plan.get(), $($argument),*);
-            }
-            if const { SPECIALISES } {
-                if const { P::FIXED.is_none() } {
-                    return any_sizes($plan.get(), $($argument),*);
-                }
-                if const { HAS_SIMD && !stringify!($($tiny)?).is_empty() } $(&& $tiny)? {
-                    return $body(baseline::<T>(), $plan, $($argument),*);
-                }
+            if const { P::FIXED.is_none() } {
+                any_sizes($plan.get(), $($argument),*)
+            } else if const { HAS_SIMD && !stringify!($($tiny)?).is_empty() } $(&& $tiny)? {
+                $body(baseline::<T>(), $plan, $($argument),*)
+            } else {
                 these_sizes($plan, $($argument),*)
             }
         }

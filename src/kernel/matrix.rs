@@ -40,7 +40,7 @@ struct Times<W>(PhantomData<W>);
 
 impl<W: Sizes> Constant<Matrix> for Times<W> {
     const VALUE: Matrix = Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS };
-    const SMALL: bool = W::OUTPUTS <= 128 && (W::OUTPUTS < 64 || W::INPUTS <= 256);
+    const SMALL: bool = true;
 }
 
 impl<W: Sizes> Constant<Product> for Times<W> {
@@ -54,6 +54,14 @@ struct Outer<W>(PhantomData<W>);
 impl<W: Sizes> Constant<Product> for Outer<W> {
     const VALUE: Product = Product::plain([1, W::INPUTS], W::OUTPUTS, W::OUTPUTS);
     const SMALL: bool = W::OUTPUTS <= 16;
+}
+
+/// The plan of `xᵀ dy` where `x` is one column.
+struct Column<W>(PhantomData<W>);
+
+impl<W: Sizes> Constant<Matrix> for Column<W> {
+    const VALUE: Matrix = Matrix { inputs: 0, outputs: W::OUTPUTS };
+    const SMALL: bool = true;
 }
 
 /// Whether a batch is best taken a sample at a time.
@@ -124,12 +132,12 @@ pub fn add_outer_products<W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [
         if samples == 1 {
             add_outer_product(Fixed::<Times<Transposed<W>>>::PLAN, dy, x, gradient);
         } else {
-            row_times_matrix(Varying(Matrix { inputs: samples, outputs: W::INPUTS }), dy, x, gradient, Start::Existing);
+            row_times_matrix(Fixed::<Column<Transposed<W>>>::PLAN, dy, x, gradient, Start::Existing);
         }
     } else if samples == 1 || !HAS_SIMD {
         add_outer_product(Fixed::<Times<W>>::PLAN, x, dy, gradient);
     } else if const { W::INPUTS == 1 } {
-        row_times_matrix(Varying(Matrix { inputs: samples, outputs: W::OUTPUTS }), x, dy, gradient, Start::Existing);
+        row_times_matrix(Fixed::<Column<W>>::PLAN, x, dy, gradient, Start::Existing);
     } else {
         product(Fixed::<Outer<W>>::PLAN, [W::INPUTS, samples], x, dy, gradient, Start::Existing);
     }

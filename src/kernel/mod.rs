@@ -25,7 +25,7 @@ pub use dispatch::InstructionSet;
 pub(crate) use dispatch::{Constant, Fixed, HAS_SIMD, Plan, Varying, kernel};
 pub(crate) use product::Start;
 pub(crate) use transpose::{transpose, transpose_each};
-pub(crate) use vector::{Element, Span, Vector, spans};
+pub(crate) use vector::{Element, Span, Vector, spans, unrolled};
 
 pub(crate) const fn max(a: usize, b: usize) -> usize {
     if a > b { a } else { b }

@@ -5,7 +5,7 @@
 
 use super::tile::{Depth, Panel, tile_rows, tile_vectors};
 use super::walk::Walk;
-use super::{Plan, Span, Vector, kernel, spans};
+use super::{Plan, Span, Vector, kernel, spans, unrolled};
 use crate::Real;
 
 /// Where the three matrices of a product lie.
@@ -51,7 +51,7 @@ pub enum Start<'a, T> {
     Existing,
 }
 
-impl<T> Start<'_, T> {
+impl<T: Real> Start<'_, T> {
     pub const ZERO: Self = Self::Bias(&[]);
 
     /// The same start for a matrix that begins at `column`.
@@ -62,11 +62,27 @@ impl<T> Start<'_, T> {
             _ => self,
         }
     }
+
+    /// Writes a row of sums, added to this start.
+    #[inline(always)]
+    pub fn finish<V: Vector<Real = T>, const VECTORS: usize>(self, sums: [V; VECTORS], row: &mut [T]) {
+        let len = row.len();
+        unrolled!(VECTORS, |vector| {
+            let (sum, span) = (sums[vector], Span::of::<V, VECTORS>(vector, len));
+            match self {
+                Self::Bias([]) => sum,
+                Self::Bias(bias) => sum + sum.read(&bias[..len], span),
+                Self::Existing => sum + sum.read(row, span),
+            }
+            .write(row, span);
+        });
+    }
 }
 
 kernel! {
     /// Multiplies `size[0]` rows of `A`, each of `size[1]` numbers, by `B`.
-    pub fn product(plan: Product, size: [usize; 2], a: &[T], b: &[T], c: &mut [T], start: Start<T>) = blocks
+    pub fn product(plan: Product, size: [usize; 2], a: &[T], b: &[T], c: &mut [T], start: Start<T>) = blocks;
+    precompiled
 }
 
 /// How many numbers of `B` are gathered at a time. They stay in the first-level cache.

@@ -1,13 +1,13 @@
 //! The three products of a dense layer, a sample at a time. Each streams through the weights once.
 
 use super::matrix::Matrix;
-use super::{Plan, Span, Start, Vector, kernel, spans};
+use super::{Plan, Span, Start, Vector, kernel, spans, unrolled};
 
 /// The most numbers that a product may touch and still be worth inlining.
 const TINY: usize = 32;
 
 kernel! {
-    /// `y = start + x W`
+    /// `y = start + x W`. A plan of zero inputs takes all of `x` as one row.
     pub fn row_times_matrix(plan: Matrix, x: &[T], weights: &[T], y: &mut [T], start: Start<T>) = weighted_rows;
     tiny if x.len() * plan.get().outputs <= TINY
 }
@@ -37,6 +37,7 @@ fn weighted_rows<V: Vector, P: Plan<Matrix>>(
     start: Start<V::Real>,
 ) {
     let Matrix { inputs, outputs } = plan.get();
+    let inputs = if inputs == 0 { x.len() } else { inputs };
     let vectors = outputs.div_ceil(V::LANES);
     // A matrix that needs several passes is taken a few rows at a time, so that memory is still read in order.
     let band = if vectors > WIDEST && V::LANES > 1 && inputs * outputs > 1 << 13 { 8 } else { inputs };
@@ -89,45 +90,28 @@ fn strip<V: Vector, const VECTORS: usize, const CHAINS: usize>(
     y: &mut [V::Real],
     start: Start<V::Real>,
 ) {
-    let columns = y.len();
-    let mut spans = [Span { start: 0, len: V::LANES }; VECTORS];
-    let mut sums = [[zero; VECTORS]; CHAINS];
-    for vector in 0..VECTORS {
-        let first = vector * V::LANES;
-        spans[vector] = Span { start: first, len: if vector + 1 < VECTORS { V::LANES } else { columns - first } };
-        match start {
-            Start::Bias([]) => {}
-            Start::Bias(bias) => sums[0][vector] = zero.read(bias, spans[vector]),
-            Start::Existing => sums[0][vector] = zero.read(y, spans[vector]),
-        }
-    }
+    let (columns, mut sums) = (y.len(), [[zero; VECTORS]; CHAINS]);
     let (groups, rest) = x.as_chunks::<CHAINS>();
     for (group, x) in groups.iter().enumerate() {
         let rows = &weights[group * CHAINS * stride..][..(CHAINS - 1) * stride + columns];
-        for chain in 0..CHAINS {
-            add_row(zero.splat(x[chain]), &rows[chain * stride..][..columns], spans, &mut sums[chain]);
-        }
+        unrolled!(CHAINS, |chain| add_row(zero.splat(x[chain]), &rows[chain * stride..][..columns], &mut sums[chain]));
     }
     for (index, &x) in rest.iter().enumerate() {
-        add_row(zero.splat(x), &weights[(groups.len() * CHAINS + index) * stride..][..columns], spans, &mut sums[0]);
+        add_row(zero.splat(x), &weights[(groups.len() * CHAINS + index) * stride..][..columns], &mut sums[0]);
     }
     for vector in 0..VECTORS {
-        let mut chains = if groups.is_empty() { 1 } else { CHAINS };
-        while chains > 1 {
-            chains /= 2;
-            for chain in 0..chains {
-                sums[chain][vector] = sums[chain][vector] + sums[chain + chains][vector];
+        for chain in 1..CHAINS {
+            if !groups.is_empty() {
+                sums[0][vector] = sums[0][vector] + sums[chain][vector];
             }
         }
-        sums[0][vector].write(y, spans[vector]);
     }
+    start.finish(sums[0], y);
 }
 
 #[inline(always)]
-fn add_row<V: Vector, const N: usize>(factor: V, row: &[V::Real], spans: [Span; N], sums: &mut [V; N]) {
-    for vector in 0..N {
-        sums[vector] = factor.mul_add(factor.read(row, spans[vector]), sums[vector]);
-    }
+fn add_row<V: Vector, const N: usize>(factor: V, row: &[V::Real], sums: &mut [V; N]) {
+    unrolled!(N, |vector| sums[vector] = factor.mul_add(factor.read(row, Span::of::<V, N>(vector, row.len())), sums[vector]));
 }
 
 #[inline(always)]

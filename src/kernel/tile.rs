@@ -1,7 +1,7 @@
 //! The inside of a [`product`](super::product): a tile of the result that stays in registers.
 
 use super::product::{Product, Start};
-use super::{Plan, Span, Vector, max, min};
+use super::{Plan, Span, Vector, max, min, unrolled};
 use core::ops::Range;
 
 /// A stretch of the sum over `k`: some whole runs, or a part of one.
@@ -112,72 +112,36 @@ impl<T: crate::Real> Panel<'_, T> {
 
     #[inline(always)]
     fn tiles<V: Vector<Real = T>, P: Plan<Product>, const ROWS: usize, const VECTORS: usize>(self, zero: V, plan: P) {
-        let Self { rows, mut block, mut columns, a, b, mut b_stride, c, start } = self;
-        let product = plan.get();
+        let (Self { rows, mut block, mut columns, a, b, mut b_stride, c, start }, product) = (self, plan.get());
+        let whole = VECTORS * V::LANES;
         // Restate what the plan fixes, so that the compiler sees constants in this function too.
         if const { P::FIXED.is_some() } {
-            b_stride = product.b_stride;
-            let (whole, last) =
-                (VECTORS * V::LANES, (product.columns - 1) % (tile_vectors::<V>(P::FIXED) * V::LANES) + 1);
-            columns = match (
-                last.div_ceil(V::LANES) == VECTORS,
-                product.columns > last && VECTORS == tile_vectors::<V>(P::FIXED),
-            ) {
-                (true, true) if columns == whole => whole,
-                (true, _) => last,
-                (false, _) => whole,
-            };
+            let width = const { tile_vectors::<V>(P::FIXED) * V::LANES };
+            let last = (product.columns - 1) % width + 1;
+            let is_last = last.div_ceil(V::LANES) == VECTORS && (whole < width || product.columns == last || columns < whole);
+            (columns, b_stride) = (if is_last { last } else { whole }, product.b_stride);
             if (1..=64).contains(&product.run) {
                 (block.skip, block.take) = (0, product.run);
             }
         }
-        let mut spans = [Span { start: 0, len: V::LANES }; VECTORS];
-        for vector in 0..VECTORS {
-            spans[vector].start = vector * V::LANES;
-        }
-        let mut b_spans = spans;
-        spans[VECTORS - 1].len = columns - (VECTORS - 1) * V::LANES;
-        if const { P::FIXED.is_some() } {
-            b_spans = spans;
-        }
-        let mut first = [zero; VECTORS];
-        if let Start::Bias(bias @ [_, ..]) = start {
-            for vector in 0..VECTORS {
-                first[vector] = zero.read(bias, spans[vector]);
-            }
-        }
+        let b_columns = if const { P::FIXED.is_some() } { columns } else { whole };
 
         let (mut a_rows, mut c_rows) = (product.a_rows.from(rows.start), product.c_rows.from(rows.start));
         let runs = product.a_runs.from(block.first_run);
-        let run_span = (block.take - 1) * product.a_step + 1;
-        let b_width = b_spans[VECTORS - 1].start + b_spans[VECTORS - 1].len;
         for row in rows.clone().step_by(ROWS) {
             let wanted = ROWS.min(rows.end - row);
-            // Rows of one length need one bounds check between them.
-            let offsets = a_rows.take::<ROWS>(wanted);
-            let mut furthest = 0;
-            for row in 0..ROWS {
-                furthest = furthest.max(offsets[row]);
-            }
-            let len = a[furthest..].len();
-            let mut lines = [a; ROWS];
-            for row in 0..ROWS {
-                lines[row] = &a[offsets[row]..][..len];
-            }
-
-            let (mut sums, mut runs) = ([first; ROWS], runs);
-            for run in 0..block.runs {
-                let from = runs.advance(1) + block.skip * product.a_step;
-                let mut parts = lines;
+            let lines = equally_long(a, a_rows.take::<ROWS>(wanted));
+            let (mut sums, mut runs, mut b_row) = ([[zero; VECTORS]; ROWS], runs, 0);
+            for _ in 0..block.runs {
+                let (from, mut parts) = (runs.advance(1) + block.skip * product.a_step, lines);
                 for row in 0..ROWS {
-                    parts[row] = &lines[row][from..][..run_span];
+                    parts[row] = &lines[row][from..][..(block.take - 1) * product.a_step + 1];
                 }
-                let b = &b[run * block.take * b_stride..][..(block.take - 1) * b_stride + b_width];
+                let b = &b[b_row..][..(block.take - 1) * b_stride + b_columns];
                 for k in 0..block.take {
-                    let b = &b[k * b_stride..][..b_width];
-                    let mut factors = [zero; VECTORS];
+                    let (b, mut factors) = (&b[k * b_stride..k * b_stride + b_columns], [zero; VECTORS]);
                     for vector in 0..VECTORS {
-                        factors[vector] = zero.read(b, b_spans[vector]);
+                        factors[vector] = zero.read(b, Span::of::<V, VECTORS>(vector, b_columns));
                     }
                     for row in 0..ROWS {
                         let value = zero.splat(parts[row][k * product.a_step]);
@@ -186,21 +150,33 @@ impl<T: crate::Real> Panel<'_, T> {
                         }
                     }
                 }
+                b_row += block.take * b_stride;
             }
 
             // Rows of C may overlap, so each is finished before the next is read.
             let offsets = c_rows.take::<ROWS>(wanted);
-            for row in 0..ROWS {
-                if row < wanted {
-                    let c = &mut c[offsets[row]..][..columns];
-                    for vector in 0..VECTORS {
-                        match start {
-                            Start::Existing => sums[row][vector].add_to(c, spans[vector]),
-                            Start::Bias(_) => sums[row][vector].write(c, spans[vector]),
-                        }
-                    }
+            if wanted == ROWS && columns == b_columns {
+                unrolled!(ROWS, |row| start.finish(sums[row], &mut c[offsets[row]..][..b_columns]));
+            } else {
+                let spilled = sums;
+                for row in 0..wanted {
+                    start.finish(spilled[row], &mut c[offsets[row]..][..columns]);
                 }
             }
         }
     }
+}
+
+/// What follows each offset, cut to one length so that one bounds check serves them all.
+#[inline(always)]
+fn equally_long<T, const N: usize>(values: &[T], offsets: [usize; N]) -> [&[T]; N] {
+    let mut furthest = 0;
+    for offset in offsets {
+        furthest = furthest.max(offset);
+    }
+    let (len, mut slices) = (values[furthest..].len(), [values; N]);
+    for index in 0..N {
+        slices[index] = &values[offsets[index]..][..len];
+    }
+    slices
 }

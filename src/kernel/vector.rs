@@ -40,6 +40,13 @@ pub struct Span {
 }
 
 impl Span {
+    /// One of the `VECTORS` spans of a row of `len` numbers.
+    #[inline(always)]
+    pub fn of<V: Vector, const VECTORS: usize>(vector: usize, len: usize) -> Self {
+        let start = vector * V::LANES;
+        Self { start, len: if vector + 1 < VECTORS { V::LANES } else { len - start } }
+    }
+
     #[inline(always)]
     pub fn shifted(self, by: usize) -> Self {
         Self { start: self.start + by, len: self.len }
@@ -50,10 +57,11 @@ impl Span {
 /// pay nothing for the short one at the end.
 macro_rules! spans {
     ($vector:ty, $len:expr, |$span:ident| $body:expr) => {{
-        let (len, lanes): (usize, usize) = ($len, <$vector>::LANES);
-        for index in 0..len / lanes {
-            let $span = $crate::kernel::Span { start: index * lanes, len: lanes };
+        let (len, lanes, mut start): (usize, usize, usize) = ($len, <$vector>::LANES, 0);
+        while start + lanes <= len {
+            let $span = $crate::kernel::Span { start, len: lanes };
             $body;
+            start += lanes;
         }
         if len % lanes != 0 {
             let $span = $crate::kernel::Span { start: len - len % lanes, len: len % lanes };
@@ -62,6 +70,24 @@ macro_rules! spans {
     }};
 }
 pub(crate) use spans;
+
+/// Repeats a block for each index below a constant of at most 12.
+///
+/// An array of vectors stays in registers only if every index into it is a constant. The compiler unrolls short
+/// loops by itself, but gives up on one whose body is long.
+macro_rules! unrolled {
+    ($count:expr, |$index:ident| $body:expr) => {
+        $crate::kernel::unrolled!($count, |$index| $body, 0 1 2 3 4 5 6 7 8 9 10 11)
+    };
+    ($count:expr, |$index:ident| $body:expr, $($value:literal)*) => {{$(
+        if const { $value < $count } {
+            // The remainder keeps the copies that never run within bounds.
+            let $index: usize = const { $value % $count };
+            $body;
+        }
+    )*}};
+}
+pub(crate) use unrolled;
 
 /// A register of numbers.
 ///
@@ -77,6 +103,9 @@ pub trait Vector:
     const REGISTERS: usize = if cfg!(target_arch = "aarch64") || size_of::<Self>() == 64 { 32 } else { 16 };
 
     fn splat(self, value: Self::Real) -> Self;
+    /// These two take a slice of exactly [`LANES`](Self::LANES) numbers.
+    fn load(self, from: &[Self::Real]) -> Self;
+    fn store(self, to: &mut [Self::Real]);
     fn lanes(&self) -> &[Self::Real];
     fn lanes_mut(&mut self) -> &mut [Self::Real];
     /// `self * factor + term`, fused where the processor can.
@@ -104,14 +133,23 @@ pub trait Vector:
     /// Loads a span. Lanes past its end are zero.
     #[inline(always)]
     fn read(self, from: &[Self::Real], span: Span) -> Self {
+        let from = &from[span.start..span.start + span.len];
+        if span.len == Self::LANES {
+            return self.load(from);
+        }
         let mut vector = self.splat(Self::Real::ZERO);
-        copy_lanes::<Self>(&from[span.start..span.start + span.len], vector.lanes_mut(), span.len);
+        copy_few::<Self>(from, vector.lanes_mut(), span.len);
         vector
     }
 
     #[inline(always)]
     fn write(self, to: &mut [Self::Real], span: Span) {
-        copy_lanes::<Self>(self.lanes(), &mut to[span.start..span.start + span.len], span.len);
+        let to = &mut to[span.start..span.start + span.len];
+        if span.len == Self::LANES {
+            return self.store(to);
+        }
+        let copy = self;
+        copy_few::<Self>(copy.lanes(), to, span.len);
     }
 
     #[inline(always)]
@@ -145,12 +183,9 @@ pub trait Vector:
     }
 }
 
-/// Copies up to a vector in pieces of constant size, which become single moves and never a call to `memcpy`.
+/// Copies less than a vector in pieces of constant size, which become single moves and never a call to `memcpy`.
 #[inline(always)]
-fn copy_lanes<V: Vector>(from: &[V::Real], to: &mut [V::Real], len: usize) {
-    if len == V::LANES {
-        return to[..V::LANES].copy_from_slice(&from[..V::LANES]);
-    }
+fn copy_few<V: Vector>(from: &[V::Real], to: &mut [V::Real], len: usize) {
     macro_rules! pieces {
         ($($piece:literal)*) => {$(
             if const { $piece < V::LANES } && len & $piece != 0 {
@@ -217,6 +252,8 @@ impl<S: Simd, T: Real> Vector for Register<S, T> {
 
     inlined! {
         fn splat(self, value: T) -> Self { Self(SimdBase::splat(self.0.token(), value)) }
+        fn load(self, from: &[T]) -> Self { Self(SimdBase::from_slice(self.0.token(), from)) }
+        fn store(self, to: &mut [T]) { self.0.store_slice(to) }
         fn lanes(&self) -> &[T] { self.0.as_slice() }
         fn lanes_mut(&mut self) -> &mut [T] { self.0.as_mut_slice() }
         fn mul_add(self, factor: Self, term: Self) -> Self { Self(self.0.mul_add(factor.0, term.0)) }
@@ -243,6 +280,8 @@ impl<T: Real> Vector for Scalar<T> {
 
     inlined! {
         fn splat(self, value: T) -> Self { Self(value) }
+        fn load(self, from: &[T]) -> Self { Self(from[0]) }
+        fn store(self, to: &mut [T]) { to[0] = self.0 }
         fn lanes(&self) -> &[T] { core::slice::from_ref(&self.0) }
         fn lanes_mut(&mut self) -> &mut [T] { core::slice::from_mut(&mut self.0) }
         fn mul_add(self, factor: Self, term: Self) -> Self { self * factor + term }
