@@ -21,13 +21,6 @@ fn each_tap(it: &Convolution, mut visit: impl FnMut(usize, usize)) {
     }
 }
 
-/// How much of the input a window stretches over.
-#[inline(always)]
-fn extent(it: &Convolution) -> usize {
-    let [across, down] = it.tap_steps();
-    (it.rows.taps - 1) * down + (it.columns.taps - 1) * across + it.inputs
-}
-
 #[inline(always)]
 fn filter<V: Vector>(
     zero: V,
@@ -43,7 +36,7 @@ fn filter<V: Vector>(
         let wanted = y.len() / channels;
         let (offsets, mut inputs) = (windows.take::<PIXELS>(wanted), [x; PIXELS]);
         for pixel in 0..PIXELS {
-            inputs[pixel] = &x[offsets[pixel]..][..extent(&it)];
+            inputs[pixel] = &x[offsets[pixel]..][..it.extent()];
         }
         spans!(V, channels, |span| {
             let mut sums = [if bias.is_empty() { zero } else { zero.read(bias, span) }; PIXELS];
@@ -81,7 +74,7 @@ fn correlate<V: Vector>(
         let wanted = dy.len() / channels;
         let (offsets, mut inputs) = (windows.take::<PIXELS>(wanted), [x; PIXELS]);
         for pixel in 0..PIXELS {
-            inputs[pixel] = &x[offsets[pixel]..][..extent(&it)];
+            inputs[pixel] = &x[offsets[pixel]..][..it.extent()];
         }
         spans!(V, channels, |span| {
             let mut factors = [zero; PIXELS];
@@ -110,7 +103,7 @@ fn scatter<V: Vector>(zero: V, plan: impl Plan<Convolution>, dy: &[V::Real], wei
     let it = plan.get();
     let (weights, mut windows) = (&weights[..it.fan_in() * it.inputs], it.windows().from(0));
     for dy in dy.chunks_exact(it.inputs) {
-        let dx = &mut dx[windows.advance(1)..][..extent(&it)];
+        let dx = &mut dx[windows.advance(1)..][..it.extent()];
         spans!(V, it.inputs, |span| {
             let factor = zero.read(dy, span);
             each_tap(

@@ -44,7 +44,7 @@ impl<W: Sizes> Constant<Matrix> for Times<W> {
 }
 
 impl<W: Sizes> Constant<Product> for Times<W> {
-    const VALUE: Product = Product { run: W::INPUTS, ..Product::plain([W::INPUTS, 1], W::OUTPUTS, W::OUTPUTS) };
+    const VALUE: Product = Product { depth: W::INPUTS, ..Product::plain([W::INPUTS, 1], W::OUTPUTS, W::OUTPUTS) };
     const SMALL: bool = W::OUTPUTS <= 16 || W::INPUTS <= 16 && W::OUTPUTS <= 128;
 }
 
@@ -52,7 +52,7 @@ impl<W: Sizes> Constant<Product> for Times<W> {
 struct Outer<W>(PhantomData<W>);
 
 impl<W: Sizes> Constant<Product> for Outer<W> {
-    const VALUE: Product = Product::plain([1, W::INPUTS], W::OUTPUTS, W::OUTPUTS);
+    const VALUE: Product = Product { rows: W::INPUTS, ..Product::plain([1, W::INPUTS], W::OUTPUTS, W::OUTPUTS) };
     const SMALL: bool = W::OUTPUTS <= 16;
 }
 

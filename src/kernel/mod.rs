@@ -9,6 +9,7 @@
 
 pub(crate) mod convolution;
 mod depthwise;
+mod direct;
 pub(crate) mod dispatch;
 pub(crate) mod math;
 pub(crate) mod matrix;
@@ -17,9 +18,11 @@ mod product;
 pub(crate) mod rows;
 mod single;
 mod tile;
+mod tiling;
 mod transpose;
 mod vector;
 mod walk;
+mod winograd;
 
 pub use dispatch::InstructionSet;
 pub(crate) use dispatch::{Constant, Fixed, HAS_SIMD, Plan, Varying, kernel};

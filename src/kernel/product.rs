@@ -3,7 +3,8 @@
 //! `C[m][n] = start + Σ A[m][k] B[k][n]`. Vectors run along `n`, and the numbers of `A` are broadcast one at a time,
 //! so `A` can be any view of memory: a transpose, or the overlapping windows of a picture.
 
-use super::tile::{Depth, Panel, tile_rows, tile_vectors};
+use super::tile::{Depth, Panel};
+use super::tiling::{height, panel_vectors};
 use super::walk::Walk;
 use super::{Plan, Span, Vector, kernel, spans, unrolled};
 use crate::Real;
@@ -11,6 +12,9 @@ use crate::Real;
 /// Where the three matrices of a product lie.
 #[derive(Clone, Copy, Debug)]
 pub struct Product {
+    /// The rows of `A` and `C`, and the terms of each sum. Either is zero if it depends on the batch.
+    pub rows: usize,
+    pub depth: usize,
     /// The width of `B` and `C`.
     pub columns: usize,
     /// The start of each row of `A`.
@@ -23,22 +27,29 @@ pub struct Product {
     pub a_step: usize,
     /// The distance between two rows of `B`.
     pub b_stride: usize,
-    /// The start of each row of `C`.
-    pub c_rows: Walk,
+    /// The distance between two rows of `C`.
+    pub c_stride: usize,
 }
 
 impl Product {
     /// A product of plain matrices. `a_steps` are the distances between the rows and between the columns of `A`.
     pub const fn plain(a_steps: [usize; 2], columns: usize, c_stride: usize) -> Self {
         Self {
+            rows: 0,
+            depth: 0,
             columns,
             a_rows: Walk::even(a_steps[0]),
             a_runs: Walk::even(0),
             run: 0,
             a_step: a_steps[1],
             b_stride: columns,
-            c_rows: Walk::even(c_stride),
+            c_stride,
         }
+    }
+
+    /// Whether the short runs of neighbouring rows share more than one number.
+    pub const fn rows_overlap(&self) -> bool {
+        self.run <= 32 && (self.a_rows.step() + self.a_step) < self.run * self.a_step
     }
 }
 
@@ -63,20 +74,38 @@ impl<T: Real> Start<'_, T> {
         }
     }
 
+    /// The first `len` numbers of the bias, unless sums are added to what exists.
+    #[inline(always)]
+    pub fn bias<V: Vector<Real = T>, const VECTORS: usize>(self, zero: V, len: usize) -> Option<[V; VECTORS]> {
+        let (Self::Bias(bias), mut vectors) = (self, [zero.splat(T::ZERO); VECTORS]) else { return None };
+        if !bias.is_empty() {
+            unrolled!(VECTORS, |vector| vectors[vector] = zero.read(&bias[..len], Span::of::<V, VECTORS>(vector, len)));
+        }
+        Some(vectors)
+    }
+
     /// Writes a row of sums, added to this start.
     #[inline(always)]
     pub fn finish<V: Vector<Real = T>, const VECTORS: usize>(self, sums: [V; VECTORS], row: &mut [T]) {
-        let len = row.len();
-        unrolled!(VECTORS, |vector| {
-            let (sum, span) = (sums[vector], Span::of::<V, VECTORS>(vector, len));
-            match self {
-                Self::Bias([]) => sum,
-                Self::Bias(bias) => sum + sum.read(&bias[..len], span),
-                Self::Existing => sum + sum.read(row, span),
-            }
-            .write(row, span);
-        });
+        write_sums(sums, self.bias(sums[0], row.len()), row);
     }
+}
+
+/// Writes a row of sums, added to a bias or else to what the row holds.
+#[inline(always)]
+pub fn write_sums<V: Vector, const VECTORS: usize>(
+    sums: [V; VECTORS],
+    bias: Option<[V; VECTORS]>,
+    row: &mut [V::Real],
+) {
+    unrolled!(VECTORS, |vector| {
+        let (sum, span) = (sums[vector], Span::of::<V, VECTORS>(vector, row.len()));
+        let start = match bias {
+            Some(bias) => bias[vector],
+            None => sum.read(row, span),
+        };
+        (sum + start).write(row, span);
+    });
 }
 
 kernel! {
@@ -104,22 +133,31 @@ fn blocks<V: Vector, P: Plan<Product>>(
     start: Start<V::Real>,
 ) {
     let Product { columns, run, b_stride, .. } = plan.get();
-    let width = const { tile_vectors::<V>(P::FIXED) * V::LANES };
-    // With few rows, each number of B is used only a few times: read it where it lies, a few whole rows at a time.
-    let streams =
-        P::FIXED.is_none() && rows <= 2 * tile_rows::<V>(None, width / V::LANES) && depth * columns > 8 * PACKED;
-    let most = if streams { 16 } else { PACKED / width.max(16) };
-    let mut packed = None;
+    let width = const { panel_vectors::<V>(P::FIXED) * V::LANES };
+    let (mut most, mut band) = (PACKED / width.max(16), ROWS);
+    let (mut streams, mut packed) = (false, None);
+    if let Some(product) = P::FIXED {
+        // A small product has few columns or few terms, so its B needs no care.
+        most = if product.depth > 0 { usize::MAX } else { most };
+        band = if columns > width && product.rows == 0 {
+            ROWS.next_multiple_of(product.a_rows.line().max(1))
+        } else {
+            rows
+        };
+    } else if rows <= 2 * const { height::<V>(None, panel_vectors::<V>(None)).rows } && depth * columns > 8 * PACKED {
+        // With few rows, each number of B is used only a few times: read it where it lies, a few whole rows at a time.
+        (streams, most) = (true, 16);
+    }
 
-    for first_row in (0..rows).step_by(ROWS) {
-        let rows = first_row..rows.min(first_row + ROWS);
-        let mut done = 0;
+    let mut first_row = 0;
+    while first_row < rows {
+        let (rows, mut done) = (first_row..rows.min(first_row + band), 0);
         while done < depth {
             let block = Depth::after(done, depth, run, most);
             let start = if done == 0 { start } else { Start::Existing };
             let gathers = !streams && b_stride > 2 * width && block.len() * b_stride > PACKED;
-            for column in (0..columns).step_by(width) {
-                let columns = width.min(columns - column);
+            for panel in 0..columns.div_ceil(width) {
+                let (column, columns) = (panel * width, width.min(columns - panel * width));
                 let (mut b, mut b_stride) = (&b[done * b_stride + column..], b_stride);
                 if const { P::FIXED.is_none() } {
                     // Tiles for any sizes read whole vectors, past the last column if there is something to read.
@@ -133,8 +171,9 @@ fn blocks<V: Vector, P: Plan<Product>>(
                 let (rows, c, start) = (rows.clone(), &mut c[column..], start.skip(column));
                 Panel { rows, block, columns, a, b, b_stride, c, start }.multiply(zero, plan);
             }
-            done += block.len();
+            done = if most == usize::MAX { depth } else { done + block.len() };
         }
+        first_row = rows.end;
     }
 }
 

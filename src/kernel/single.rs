@@ -111,7 +111,8 @@ fn strip<V: Vector, const VECTORS: usize, const CHAINS: usize>(
 
 #[inline(always)]
 fn add_row<V: Vector, const N: usize>(factor: V, row: &[V::Real], sums: &mut [V; N]) {
-    unrolled!(N, |vector| sums[vector] = factor.mul_add(factor.read(row, Span::of::<V, N>(vector, row.len())), sums[vector]));
+    unrolled!(N, |vector| sums[vector] =
+        factor.mul_add(factor.read(row, Span::of::<V, N>(vector, row.len())), sums[vector]));
 }
 
 #[inline(always)]

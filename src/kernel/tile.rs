@@ -1,7 +1,9 @@
 //! The inside of a [`product`](super::product): a tile of the result that stays in registers.
 
-use super::product::{Product, Start};
-use super::{Plan, Span, Vector, max, min, unrolled};
+use super::product::{Product, Start, write_sums};
+use super::tiling::{Height, height, may_use, panel_vectors};
+use super::walk::evenly;
+use super::{Plan, Span, Vector, unrolled};
 use core::ops::Range;
 
 /// A stretch of the sum over `k`: some whole runs, or a part of one.
@@ -34,29 +36,6 @@ impl Depth {
     }
 }
 
-/// How many vectors wide a whole panel is.
-pub const fn tile_vectors<V: Vector>(fixed: Option<Product>) -> usize {
-    match fixed {
-        _ if V::LANES == 1 || V::REGISTERS == 32 => 4,
-        Some(product) if product.columns.div_ceil(V::LANES) == 3 => 3,
-        _ => 2,
-    }
-}
-
-/// How many rows a tile has: enough sums to keep the multipliers busy, few enough to fit the registers.
-pub const fn tile_rows<V: Vector>(fixed: Option<Product>, vectors: usize) -> usize {
-    let most = if V::LANES == 1 { 4 } else { min(8, V::REGISTERS * 3 / 4 / max(vectors, 1)) };
-    match fixed {
-        // Where every tile lies within one line of a picture, its rows share one pointer.
-        Some(Product { a_rows, .. })
-            if !a_rows.is_even_in_groups_of(most) && a_rows.is_even_in_groups_of(4) && vectors > 1 =>
-        {
-            4
-        }
-        _ => most,
-    }
-}
-
 /// Some rows of the result, as wide as a tile.
 pub struct Panel<'a, T> {
     pub rows: Range<usize>,
@@ -70,18 +49,6 @@ pub struct Panel<'a, T> {
     pub start: Start<'a, T>,
 }
 
-/// Whether a product may have a panel of this many vectors, and with tiles of this many rows.
-const fn may_use<V: Vector>(fixed: Option<Product>, rows: usize, vectors: usize) -> bool {
-    let whole = tile_vectors::<V>(fixed);
-    match fixed {
-        None => vectors <= whole && (rows == tile_rows::<V>(None, vectors) || rows == 4 && vectors == whole),
-        Some(product) => {
-            let all = product.columns.div_ceil(V::LANES);
-            (vectors == whole && all >= whole || vectors == all % whole) && rows == tile_rows::<V>(fixed, vectors)
-        }
-    }
-}
-
 impl<T: crate::Real> Panel<'_, T> {
     /// Picks the tile for this panel. Only the tiles that the plan may use are compiled.
     #[inline(always)]
@@ -93,7 +60,7 @@ impl<T: crate::Real> Panel<'_, T> {
                     // Lower tiles take the last rows if that wastes fewer.
                     let left = self.rows.len() % $rows;
                     let spared = match left {
-                        _ if const { $rows == 4 || !may_use::<V>(P::FIXED, 4, $vectors) } => 0,
+                        _ if const { $rows == 4 || P::FIXED.is_some() || !may_use::<V>(None, 4, $vectors) } => 0,
                         1 | 2 if self.rows.len() > $rows && $rows == 6 => $rows + left,
                         1..=4 => left,
                         _ => 0,
@@ -107,31 +74,61 @@ impl<T: crate::Real> Panel<'_, T> {
                 }
             )*};
         }
-        tiles!(8 x 1, 8 x 2, 8 x 3, 6 x 2, 6 x 4, 4 x 1, 4 x 2, 4 x 3, 4 x 4);
+        tiles!(12 x 1, 11 x 1, 10 x 1, 9 x 1, 8 x 1, 7 x 1, 6 x 1, 5 x 1, 4 x 1, 8 x 2, 7 x 2, 6 x 2, 5 x 2, 4 x 2);
+        tiles!(8 x 3, 7 x 3, 6 x 3, 5 x 3, 4 x 3, 6 x 4, 5 x 4, 4 x 4);
+    }
+
+    /// Restates what the plan fixes, so that the compiler sees constants in the tile's own function too.
+    #[inline(always)]
+    fn fix<V: Vector, const VECTORS: usize>(&mut self, product: Product) {
+        let (whole, width) = (VECTORS * V::LANES, panel_vectors::<V>(Some(product)) * V::LANES);
+        let last = (product.columns - 1) % width + 1;
+        let is_last =
+            last.div_ceil(V::LANES) == VECTORS && (whole < width || product.columns == last || self.columns < whole);
+        (self.columns, self.b_stride) = (if is_last { last } else { whole }, product.b_stride);
+        if product.depth > 0 {
+            self.block = Depth::after(0, product.depth, product.run, usize::MAX);
+        } else if (1..=64).contains(&product.run) {
+            (self.block.skip, self.block.take) = (0, product.run);
+        }
     }
 
     #[inline(always)]
-    fn tiles<V: Vector<Real = T>, P: Plan<Product>, const ROWS: usize, const VECTORS: usize>(self, zero: V, plan: P) {
-        let (Self { rows, mut block, mut columns, a, b, mut b_stride, c, start }, product) = (self, plan.get());
-        let whole = VECTORS * V::LANES;
-        // Restate what the plan fixes, so that the compiler sees constants in this function too.
+    fn tiles<V: Vector<Real = T>, P: Plan<Product>, const ROWS: usize, const VECTORS: usize>(
+        mut self,
+        zero: V,
+        plan: P,
+    ) {
+        let (product, Height { keeps_to_line, .. }) = (plan.get(), const { height::<V>(P::FIXED, VECTORS) });
         if const { P::FIXED.is_some() } {
-            let width = const { tile_vectors::<V>(P::FIXED) * V::LANES };
-            let last = (product.columns - 1) % width + 1;
-            let is_last = last.div_ceil(V::LANES) == VECTORS && (whole < width || product.columns == last || columns < whole);
-            (columns, b_stride) = (if is_last { last } else { whole }, product.b_stride);
-            if (1..=64).contains(&product.run) {
-                (block.skip, block.take) = (0, product.run);
-            }
+            self.fix::<V, VECTORS>(product);
         }
-        let b_columns = if const { P::FIXED.is_some() } { columns } else { whole };
+        let Self { rows, block, columns, a, b, b_stride, c, start } = self;
+        let b_columns = if const { P::FIXED.is_some() } { columns } else { VECTORS * V::LANES };
+        let (mut a_rows, runs) = (product.a_rows.from(rows.start), product.a_runs.from(block.first_run));
+        let (line, c_stride, mut step) = (product.a_rows.line(), product.c_stride, product.a_rows.step());
+        if keeps_to_line && product.rows_overlap() {
+            // Seeing that rows share numbers, the compiler would hold those in registers and spill the sums.
+            step = core::hint::black_box(step as u32) as usize;
+        }
+        let (mut row, mut left_in_line) = (rows.start, line);
 
-        let (mut a_rows, mut c_rows) = (product.a_rows.from(rows.start), product.c_rows.from(rows.start));
-        let runs = product.a_runs.from(block.first_run);
-        for row in rows.clone().step_by(ROWS) {
-            let wanted = ROWS.min(rows.end - row);
-            let lines = equally_long(a, a_rows.take::<ROWS>(wanted));
-            let (mut sums, mut runs, mut b_row) = ([[zero; VECTORS]; ROWS], runs, 0);
+        while row < rows.end {
+            // Of the tile's rows, only the `wanted` are kept.
+            let (wanted, lines);
+            if const { height::<V>(P::FIXED, VECTORS).keeps_to_line } {
+                let count = if line.is_multiple_of(ROWS) { ROWS } else { ROWS.min(left_in_line) };
+                left_in_line = if left_in_line == count { line } else { left_in_line - count };
+                let a = &a[a_rows.advance(count) - (ROWS - count) * step..];
+                (wanted, lines) = (ROWS - count..ROWS, equally_long(a, evenly::<ROWS>(step)));
+            } else {
+                wanted = 0..ROWS.min(rows.end - row);
+                lines = equally_long(a, a_rows.take(wanted.end));
+            }
+            let c = &mut c[(row - wanted.start) * c_stride..][..(wanted.end - 1) * c_stride + columns];
+            row += wanted.len();
+
+            let (mut sums, mut runs, mut b_row) = ([[zero.splat(T::ZERO); VECTORS]; ROWS], runs, 0);
             for _ in 0..block.runs {
                 let (from, mut parts) = (runs.advance(1) + block.skip * product.a_step, lines);
                 for row in 0..ROWS {
@@ -153,28 +150,36 @@ impl<T: crate::Real> Panel<'_, T> {
                 b_row += block.take * b_stride;
             }
 
-            // Rows of C may overlap, so each is finished before the next is read.
-            let offsets = c_rows.take::<ROWS>(wanted);
-            if wanted == ROWS && columns == b_columns {
-                unrolled!(ROWS, |row| start.finish(sums[row], &mut c[offsets[row]..][..b_columns]));
-            } else {
+            if const { P::FIXED.is_none() } && columns < b_columns || const { V::LANES == 1 } {
                 let spilled = sums;
-                for row in 0..wanted {
-                    start.finish(spilled[row], &mut c[offsets[row]..][..columns]);
+                for row in wanted {
+                    start.finish(spilled[row], &mut c[row * c_stride..][..columns]);
                 }
+                continue;
+            }
+            if b_columns % V::LANES != 0 {
+                // Seeing that only some lanes are kept, the compiler would sum them a second time, narrower.
+                let mut last = [zero; ROWS];
+                unrolled!(ROWS, |row| last[row] = sums[row][VECTORS - 1]);
+                core::hint::black_box(&mut last);
+                unrolled!(ROWS, |row| sums[row][VECTORS - 1] = last[row]);
+            }
+            match start.bias::<V, VECTORS>(zero, b_columns) {
+                Some(bias) => unrolled!(ROWS, |row| if wanted.contains(&row) {
+                    write_sums(sums[row], Some(bias), &mut c[row * c_stride..][..b_columns]);
+                }),
+                None => unrolled!(ROWS, |row| if wanted.contains(&row) {
+                    write_sums(sums[row], None, &mut c[row * c_stride..][..b_columns]);
+                }),
             }
         }
     }
 }
 
-/// What follows each offset, cut to one length so that one bounds check serves them all.
+/// What follows each of some rising offsets, cut to one length so that one bounds check serves them all.
 #[inline(always)]
 fn equally_long<T, const N: usize>(values: &[T], offsets: [usize; N]) -> [&[T]; N] {
-    let mut furthest = 0;
-    for offset in offsets {
-        furthest = furthest.max(offset);
-    }
-    let (len, mut slices) = (values[furthest..].len(), [values; N]);
+    let (len, mut slices) = (values[offsets[N - 1]..].len(), [values; N]);
     for index in 0..N {
         slices[index] = &values[offsets[index]..][..len];
     }

@@ -31,9 +31,9 @@ impl Walk {
         }
     }
 
-    /// Whether every group of `size` offsets is evenly spaced.
-    pub const fn is_even_in_groups_of(&self, size: usize) -> bool {
-        self.counts[0].is_multiple_of(size)
+    /// The length of the innermost loop, or zero if it never ends.
+    pub const fn line(&self) -> usize {
+        self.counts[0]
     }
 
     /// The distance between two offsets of the innermost loop.
@@ -78,27 +78,36 @@ impl Cursor {
         here
     }
 
-    /// The next `N` offsets. Only `wanted` of them exist; the first stands in for the rest.
+    /// The next `N` offsets. Only `wanted` of them exist; the last of those stands in for the rest.
     #[inline(always)]
     pub fn take<const N: usize>(&mut self, wanted: usize) -> [usize; N] {
-        let mut offsets = [self.offset; N];
-        if wanted == N && self.fits(N) {
-            let first = self.advance(N);
+        let (mut offsets, step) = ([0; N], self.walk.step());
+        if self.walk.line() == 0 || self.x + wanted <= self.walk.line() {
+            let first = self.advance(wanted);
             for index in 0..N {
-                offsets[index] = first + index * self.walk.step();
+                offsets[index] = first + index.min(wanted - 1) * step;
             }
         } else {
-            for index in 0..N {
-                if index < wanted {
-                    offsets[index] = self.advance(1);
-                }
-            }
+            offsets = self.take_across_lines(wanted);
         }
         offsets
     }
 
-    #[inline(always)]
-    fn fits(&self, places: usize) -> bool {
-        self.walk.counts[0] == 0 || self.x + places <= self.walk.counts[0]
+    #[inline]
+    fn take_across_lines<const N: usize>(&mut self, wanted: usize) -> [usize; N] {
+        let mut last = 0;
+        core::array::from_fn(|index| {
+            last = if index < wanted { self.advance(1) } else { last };
+            last
+        })
     }
+}
+
+#[inline(always)]
+pub fn evenly<const N: usize>(step: usize) -> [usize; N] {
+    let mut offsets = [0; N];
+    for index in 0..N {
+        offsets[index] = index * step;
+    }
+    offsets
 }

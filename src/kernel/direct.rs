@@ -1,0 +1,134 @@
+//! Convolution as the products of a dense layer, without copying out the windows.
+//!
+//! With the channels last, each row of a window is a run of memory, so a [`Product`] reads the windows where they lie.
+
+use super::convolution::{Convolution, Geometry, Whole};
+use super::product::{Product, product};
+use super::walk::Walk;
+use super::{Constant, Fixed, HAS_SIMD, Plan, Start, Vector, kernel, max, min, spans, transpose};
+use crate::Real;
+use core::marker::PhantomData;
+
+/// The length of the unbroken runs of a window, and the start of each.
+const fn runs(it: &Convolution) -> (usize, Walk) {
+    let ([across, down], channels) = (it.tap_steps(), it.group()[0]);
+    if across == channels || it.columns.taps == 1 {
+        (it.columns.taps * channels, Walk::even(down))
+    } else {
+        (channels, Walk::nested([it.columns.taps, 0], [across, down, 0]))
+    }
+}
+
+/// `y[pixel][output] = Σ window[pixel][k] weights[k][output]`
+struct Outputs<G>(PhantomData<G>);
+
+impl<G: Geometry> Constant<Product> for Outputs<G> {
+    const VALUE: Product = {
+        let (it, (run, a_runs)) = (G::CONVOLUTION, runs(&G::CONVOLUTION));
+        let (depth, columns, a_rows) = (it.fan_in(), it.group()[1], it.windows());
+        Product { rows: 0, depth, columns, a_rows, a_runs, run, a_step: 1, b_stride: it.outputs, c_stride: it.outputs }
+    };
+    const SMALL: bool = Self::VALUE.columns <= 24 || Self::VALUE.run <= 32 && Self::VALUE.depth <= 160;
+}
+
+/// `dW[k][output] += Σ window[pixel][k] dy[pixel][output]`
+struct WeightGradient<G>(PhantomData<G>);
+
+impl<G: Geometry> Constant<Product> for WeightGradient<G> {
+    const VALUE: Product = {
+        let it = G::CONVOLUTION;
+        let ([across, down], [line, sample], [channels, columns]) = (it.tap_steps(), it.padded(), it.group());
+        let (a_step, line_step) = (it.columns.stride * it.inputs, it.rows.stride * line);
+        let is_one_run = it.columns.output() * a_step == line_step && it.rows.output() * line_step == sample;
+        Product {
+            rows: it.fan_in(),
+            depth: 0,
+            columns,
+            a_rows: Walk::nested([channels, it.columns.taps], [1, across, down]),
+            a_runs: Walk::nested([it.rows.output(), 0], [line_step, sample, 0]),
+            run: if is_one_run { 0 } else { it.columns.output() },
+            a_step,
+            b_stride: it.outputs,
+            c_stride: it.outputs,
+        }
+    };
+    const SMALL: bool = Self::VALUE.columns <= 24 || Self::VALUE.run != 0 && Self::VALUE.run <= 8;
+}
+
+/// `dwindow[pixel][k] = Σ dy[pixel][output] weights[k][output]`
+struct WindowGradient<G>(PhantomData<G>);
+
+/// A window's gradient is padded to whole vectors.
+const fn window_len(it: &Convolution) -> usize {
+    if HAS_SIMD { it.fan_in().next_multiple_of(8) } else { it.fan_in() }
+}
+
+impl<G: Geometry> Constant<Product> for WindowGradient<G> {
+    const VALUE: Product = {
+        let (it, len) = (G::CONVOLUTION, window_len(&G::CONVOLUTION));
+        Product { depth: it.group()[1], ..Product::plain([it.outputs, 1], len, len) }
+    };
+    const SMALL: bool = Self::VALUE.columns <= 24 || Self::VALUE.depth <= 24;
+}
+
+/// How many windows' gradients are held at a time.
+const fn band(it: &Convolution) -> usize {
+    if HAS_SIMD { 24 * min(max(256 / max(window_len(it), 1), 1), 8) } else { 4 }
+}
+
+/// Room for one group's transposed weights, and a band of windows.
+pub const fn backward_room(it: &Convolution) -> usize {
+    (it.group()[1] + band(it)) * window_len(it)
+}
+
+#[inline(always)]
+pub fn forward<G: Geometry, T: Real>(x: &[T], weights: &[T], bias: &[T], y: &mut [T]) {
+    let it = const { &G::CONVOLUTION };
+    let ([inputs, outputs], size) = (it.group(), [y.len() / it.outputs, it.fan_in()]);
+    for group in 0..it.groups {
+        let (x, first) = (&x[group * inputs..], group * outputs);
+        product(Fixed::<Outputs<G>>::PLAN, size, x, &weights[first..], &mut y[first..], Start::Bias(bias).skip(first));
+    }
+}
+
+#[inline(always)]
+pub fn add_weight_gradient<G: Geometry, T: Real>(x: &[T], dy: &[T], gradient: &mut [T]) {
+    let it = const { &G::CONVOLUTION };
+    let ([inputs, outputs], size) = (it.group(), [it.fan_in(), dy.len() / it.outputs]);
+    for group in 0..it.groups {
+        let (x, first) = (&x[group * inputs..], group * outputs);
+        product(Fixed::<WeightGradient<G>>::PLAN, size, x, &dy[first..], &mut gradient[first..], Start::Existing);
+    }
+}
+
+#[inline(always)]
+pub fn add_input_gradient<G: Geometry, T: Real>(dy: &[T], weights: &[T], dx: &mut [T], room: &mut [T]) {
+    let (it, len, band) = const { (&G::CONVOLUTION, window_len(&G::CONVOLUTION), band(&G::CONVOLUTION)) };
+    let [inputs, outputs] = it.group();
+    let (transposed, windows) = room.split_at_mut(outputs * len);
+    // The padding is multiplied along with the rest, and leftovers there could be subnormal and slow.
+    transposed.chunks_exact_mut(len).for_each(|row| row[it.fan_in()..].fill(T::ZERO));
+    for group in 0..it.groups {
+        transpose(&weights[group * outputs..], [it.fan_in(), outputs], transposed, [it.outputs, len]);
+        for (number, dy) in dy.chunks(band * it.outputs).enumerate() {
+            let (pixels, dy) = (dy.len() / it.outputs, &dy[group * outputs..]);
+            product(Fixed::<WindowGradient<G>>::PLAN, [pixels, outputs], dy, transposed, windows, Start::ZERO);
+            add_windows(Fixed::<Whole<G>>::PLAN, number * band, &windows[..pixels * len], &mut dx[group * inputs..]);
+        }
+    }
+}
+
+kernel!(fn add_windows(plan: Convolution, first: usize, windows: &[T], dx: &mut [T]) = scatter);
+
+#[inline(always)]
+fn scatter<V: Vector>(zero: V, plan: impl Plan<Convolution>, first: usize, windows: &[V::Real], dx: &mut [V::Real]) {
+    let it = plan.get();
+    let ((run, runs), mut places) = (runs(&it), it.windows().from(first));
+    for window in windows.chunks_exact(window_len(&it)) {
+        let (dx, mut runs) = (&mut dx[places.advance(1)..][..it.extent() - it.inputs + it.group()[0]], runs.from(0));
+        for from in window[..it.fan_in()].chunks_exact(run) {
+            let to = &mut dx[runs.advance(1)..][..run];
+            spans!(V, run, |span| zero.read(from, span).add_to(to, span));
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Choosing the shape of a product's tiles, while compiling.
+
+use super::product::Product;
+use super::{Vector, max, min};
+
+/// The rows of a tile.
+#[derive(Clone, Copy)]
+pub struct Height {
+    pub rows: usize,
+    /// Whether each tile stays within one line of a picture. Its rows are then evenly spaced and quick to find.
+    /// The last tile of a line reaches back over the one before.
+    pub keeps_to_line: bool,
+}
+
+/// How many vectors wide a whole panel is.
+pub const fn panel_vectors<V: Vector>(fixed: Option<Product>) -> usize {
+    match fixed {
+        _ if V::LANES == 1 || V::REGISTERS == 32 => 4,
+        Some(product) if product.columns.div_ceil(V::LANES) == 3 => 3,
+        _ => 2,
+    }
+}
+
+/// The time of one term of a tile, in half cycles: it is bound by multiplications, by loads, or by their latency.
+const fn cost(rows: usize, vectors: usize) -> usize {
+    max(max(rows * vectors, rows + vectors), 9)
+}
+
+/// The best height for tiles that are so many vectors wide.
+pub const fn height<V: Vector>(fixed: Option<Product>, vectors: usize) -> Height {
+    // A quarter of the vector registers hold factors, and each row that has a pointer of its own takes a register.
+    let most = if V::LANES == 1 { 4 } else { min(if vectors == 1 { 12 } else { 8 }, V::REGISTERS * 3 / 4 / vectors) };
+    let mut best = Height { rows: min(most, 8), keeps_to_line: false };
+    let Some(product) = fixed else { return best };
+    if V::LANES == 1 {
+        return best;
+    }
+    // Finding a row that lies anywhere costs about as much as ten multiplications.
+    let (line, depth) = (product.a_rows.line(), if product.depth == 0 { 256 } else { product.depth });
+    let (mut least, mut rows) = (usize::MAX, most);
+    while rows >= 4 {
+        let tiles = if product.rows == 0 { 2520 / rows } else { product.rows.div_ceil(rows) };
+        let anywhere = tiles * (cost(rows, vectors) * min(depth, 256) + 10 * rows);
+        if rows <= 9 && anywhere < least {
+            (least, best) = (anywhere, Height { rows, keeps_to_line: false });
+        }
+        if rows <= line && (rows <= 9 || !product.rows_overlap()) {
+            let tiles =
+                if product.rows == 0 { 2520 } else { product.rows } as u64 * line.div_ceil(rows) as u64 / line as u64;
+            let in_line = tiles as usize * (cost(rows, vectors) * min(depth, 256) + 10);
+            if in_line < least {
+                (least, best) = (in_line, Height { rows, keeps_to_line: true });
+            }
+        }
+        rows -= 1;
+    }
+    best
+}
+
+/// Whether a product may have a panel of this many vectors, with tiles of this many rows.
+pub const fn may_use<V: Vector>(fixed: Option<Product>, rows: usize, vectors: usize) -> bool {
+    let whole = panel_vectors::<V>(fixed);
+    match fixed {
+        None => vectors <= whole && (rows == height::<V>(None, vectors).rows || rows == 4 && vectors == whole),
+        Some(product) => {
+            let all = product.columns.div_ceil(V::LANES);
+            (vectors == whole && all >= whole || vectors == all % whole) && rows == height::<V>(fixed, vectors).rows
+        }
+    }
+}
