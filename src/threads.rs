@@ -1,5 +1,8 @@
 //! Sharing jobs among the cores, where the `threads` feature is on.
 
+#[cfg(feature = "threads")]
+use std::sync::Mutex;
+
 /// How many threads are worth starting for so many jobs.
 #[inline]
 pub(crate) fn workers_for(jobs: usize) -> usize {
@@ -10,23 +13,32 @@ pub(crate) fn workers_for(jobs: usize) -> usize {
     jobs.min(1)
 }
 
-/// Runs every job on one of the `workers`, each of which has a thread. The first has the caller's.
+/// Runs every job on one of the `workers`, each of which has a thread. One has the caller's.
 pub(crate) fn share<Worker: Send, Job>(
     workers: &mut [Worker],
     jobs: impl Iterator<Item = Job> + Send,
     work: impl Fn(&mut Worker, Job) + Sync,
 ) {
-    match workers {
-        #[cfg(feature = "threads")]
-        [first, others @ ..] if !others.is_empty() => {
-            let jobs = std::sync::Mutex::new(jobs);
-            let next = || jobs.lock().expect("taking a job does not panic").next();
-            let drain = |worker: &mut Worker| core::iter::from_fn(next).for_each(|job| work(worker, job));
-            rayon::in_place_scope(|scope| {
-                others.iter_mut().for_each(|worker| scope.spawn(|_| drain(worker)));
-                drain(first);
-            });
-        }
-        _ => jobs.for_each(|job| work(&mut workers[0], job)),
+    #[cfg(feature = "threads")]
+    if workers.len() > 1 {
+        let (count, workers, jobs) = (workers.len(), Mutex::new(workers.iter_mut()), Mutex::new(jobs));
+        return on_threads(count, &|| {
+            let worker = next(&workers).expect("there is a worker for each thread");
+            core::iter::from_fn(|| next(&jobs)).for_each(|job| work(worker, job));
+        });
     }
+    jobs.for_each(|job| work(&mut workers[0], job));
+}
+
+#[cfg(feature = "threads")]
+fn next<Items: Iterator>(items: &Mutex<Items>) -> Option<Items::Item> {
+    items.lock().expect("taking an item does not panic").next()
+}
+
+#[cfg(feature = "threads")]
+fn on_threads(count: usize, work: &(dyn Fn() + Sync)) {
+    rayon::in_place_scope(|scope| {
+        (1..count).for_each(|_| scope.spawn(|_| work()));
+        work();
+    });
 }

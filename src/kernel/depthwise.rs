@@ -3,9 +3,9 @@
 use super::convolution::Convolution;
 use super::{Plan, Vector, kernel, spans};
 
-kernel!(pub fn forward(plan: Convolution, x: &[T], weights: &[T], bias: &[T], y: &mut [T]) = filter);
-kernel!(pub fn add_weight_gradient(plan: Convolution, x: &[T], dy: &[T], gradient: &mut [T]) = correlate);
-kernel!(pub fn add_input_gradient(plan: Convolution, dy: &[T], weights: &[T], dx: &mut [T]) = scatter);
+kernel!(large pub fn forward(plan: Convolution, x: &[T], weights: &[T], bias: &[T], y: &mut [T]) = filter);
+kernel!(large pub fn add_weight_gradient(plan: Convolution, x: &[T], dy: &[T], gradient: &mut [T]) = correlate);
+kernel!(large pub fn add_input_gradient(plan: Convolution, dy: &[T], weights: &[T], dx: &mut [T]) = scatter);
 
 /// How many pixels share each weight that is loaded.
 const PIXELS: usize = 4;

@@ -9,11 +9,12 @@
 //! Generic code is compiled in the user's crate, with the user's settings. A debug build therefore takes the last
 //! row for everything, through a `static` that makes this crate compile it. Without SIMD every layer counts as small.
 
-use super::vector::{Register, Vector};
+use super::vector::Vector;
 use crate::Real;
 use core::marker::PhantomData;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use fearless_simd::Level;
+#[allow(unused_imports, reason = "a target without SIMD needs neither")]
+use {super::vector::Register, fearless_simd::Level};
 
 /// Whether kernels may be compiled for the sizes of a layer.
 const SPECIALISES: bool = !cfg!(debug_assertions) || !HAS_SIMD;
@@ -112,17 +113,17 @@ pub fn widest<T: Real>() -> Option<impl Vector<Real = T>> {
     Some(baseline()).filter(|_| false)
 }
 
-/// The vector for small layers. An x86 processor without AVX2 has none.
+/// The vector for small layers, if it is wider than the baseline.
 #[inline(always)]
 pub fn usual<T: Real>() -> Option<impl Vector<Real = T>> {
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
     return avx2().map(Register::zero);
     #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
-    Some(baseline())
+    Some(baseline()).filter(|_| false)
 }
 
-/// Whether [`widest`] and [`usual`] depend on the processor.
-pub const DETECTS: bool = cfg!(any(target_arch = "x86", target_arch = "x86_64"));
+/// Whether [`widest`] and [`usual`] may be wider than the baseline. Without `std` they cannot be detected.
+pub const DETECTS: bool = cfg!(all(any(target_arch = "x86", target_arch = "x86_64"), any(feature = "std", target_feature = "avx2")));
 
 /// The sizes that a kernel works on.
 pub trait Plan<P>: Copy {
@@ -178,32 +179,19 @@ impl<P: Copy> Plan<P> for Varying<P> {
 
 /// Declares the entry point of a kernel: `fn name(plan: Sizes, arguments) = body`.
 ///
-/// The arguments name the number type `T`. The body is called as `body(zero, plan, arguments)`. One clause may follow:
+/// The arguments name the number type `T`. The body is called as `body(zero, plan, arguments)`.
 ///
-/// - `; tiny if condition` inlines the kernel when the condition holds.
-/// - `; precompiled` compiles the version for any sizes in this crate in release builds too, which spares
-///   users a large kernel on each rebuild.
+/// - `; tiny if condition` at the end inlines the kernel when the condition holds.
+/// - `large` at the start compiles the version for any sizes in this crate in release builds too, which spares users
+///   the time on each rebuild.
 macro_rules! kernel {
+    (large $($declaration:tt)*) => {
+        $crate::kernel::kernel!(@[not(target_os = "none")] $($declaration)*);
+    };
     (
-        $(#[$meta:meta])* $vis:vis fn $name:ident($plan:ident: $sizes:ty $(, $argument:ident: $kind:ty)* $(,)?)
+        @[$precompiled:meta] $(#[$meta:meta])*
+        $vis:vis fn $name:ident($plan:ident: $sizes:ty $(, $argument:ident: $kind:ty)* $(,)?)
         = $body:expr $(; tiny if $tiny:expr)?
-    ) => {
-        $crate::kernel::kernel!(
-            @[all(debug_assertions, not(target_os = "none"))] $(#[$meta])* $vis fn $name($plan: $sizes $(, $argument: $kind)*)
-            = $body $(; $tiny)?
-        );
-    };
-    (
-        $(#[$meta:meta])* $vis:vis fn $name:ident($plan:ident: $sizes:ty $(, $argument:ident: $kind:ty)* $(,)?)
-        = $body:expr; precompiled
-    ) => {
-        $crate::kernel::kernel!(
-            @[not(target_os = "none")] $(#[$meta])* $vis fn $name($plan: $sizes $(, $argument: $kind)*) = $body
-        );
-    };
-    (
-        @[$precompiled:meta] $(#[$meta:meta])* $vis:vis fn $name:ident($plan:ident: $sizes:ty $(, $argument:ident: $kind:ty)*)
-        = $body:expr $(; $tiny:expr)?
     ) => {
         $(#[$meta])*
         #[inline(always)]
@@ -244,9 +232,11 @@ macro_rules! kernel {
 
             #[inline(never)]
             fn these_sizes<T: $crate::Real, P: Plan<$sizes>>($plan: P, $($argument: $kind),*) {
-                if let Some(zero) = usual::<T>() {
+                if const { !DETECTS } {
+                    $body(baseline::<T>(), $plan, $($argument),*)
+                } else if let Some(zero) = usual::<T>() {
                     zero.outline(#[inline(always)] move || $body(zero, $plan, $($argument),*))
-                } else if const { DETECTS } {
+                } else {
                     fallback($plan.get(), $($argument),*)
                 }
             }
@@ -259,6 +249,9 @@ macro_rules! kernel {
                 these_sizes($plan, $($argument),*)
             }
         }
+    };
+    ($($declaration:tt)*) => {
+        $crate::kernel::kernel!(@[all(debug_assertions, not(target_os = "none"))] $($declaration)*);
     };
 }
 pub(crate) use kernel;

@@ -88,10 +88,10 @@ impl Window {
     }
 }
 
-kernel!(pub fn max(plan: Pool, x: &[T], y: &mut [T]) = largest);
-kernel!(pub fn max_backward(plan: Pool, x: &[T], y: &[T], dy: &[T], dx: &mut [T]) = to_first_largest);
-kernel!(pub fn average(plan: Pool, x: &[T], y: &mut [T]) = mean);
-kernel!(pub fn average_backward(plan: Pool, dy: &[T], dx: &mut [T]) = spread);
+kernel!(large pub fn max(plan: Pool, x: &[T], y: &mut [T]) = largest);
+kernel!(large pub fn max_backward(plan: Pool, x: &[T], y: &[T], dy: &[T], dx: &mut [T]) = to_first_largest);
+kernel!(large pub fn average(plan: Pool, x: &[T], y: &mut [T]) = mean);
+kernel!(large pub fn average_backward(plan: Pool, dy: &[T], dx: &mut [T]) = spread);
 
 #[inline(always)]
 fn largest<V: Vector>(zero: V, plan: impl Plan<Pool>, x: &[V::Real], y: &mut [V::Real]) {

@@ -6,7 +6,7 @@
 use super::tile::{Depth, Panel};
 use super::tiling::{height, panel_vectors};
 use super::walk::Walk;
-use super::{Plan, Span, Vector, kernel, spans, unrolled};
+use super::{Plan, Span, Vector, kernel, spans};
 use crate::Real;
 
 /// Where the three matrices of a product lie.
@@ -79,7 +79,7 @@ impl<T: Real> Start<'_, T> {
     pub fn bias<V: Vector<Real = T>, const VECTORS: usize>(self, zero: V, len: usize) -> Option<[V; VECTORS]> {
         let (Self::Bias(bias), mut vectors) = (self, [zero.splat(T::ZERO); VECTORS]) else { return None };
         if !bias.is_empty() {
-            unrolled!(VECTORS, |vector| vectors[vector] = zero.read(&bias[..len], Span::of::<V, VECTORS>(vector, len)));
+            vectors = read_row(zero, &bias[..len]);
         }
         Some(vectors)
     }
@@ -98,20 +98,32 @@ pub fn write_sums<V: Vector, const VECTORS: usize>(
     bias: Option<[V; VECTORS]>,
     row: &mut [V::Real],
 ) {
-    unrolled!(VECTORS, |vector| {
-        let (sum, span) = (sums[vector], Span::of::<V, VECTORS>(vector, row.len()));
-        let start = match bias {
-            Some(bias) => bias[vector],
-            None => sum.read(row, span),
-        };
-        (sum + start).write(row, span);
-    });
+    let start = match bias {
+        Some(bias) => bias,
+        None => read_row(sums[0], row),
+    };
+    let last = (VECTORS - 1) * V::LANES;
+    for vector in 0..VECTORS - 1 {
+        (sums[vector] + start[vector]).store(&mut row[vector * V::LANES..][..V::LANES]);
+    }
+    (sums[VECTORS - 1] + start[VECTORS - 1]).write(row, Span { start: last, len: row.len() - last });
+}
+
+/// Loads a row that needs `VECTORS` vectors.
+#[inline(always)]
+pub fn read_row<V: Vector, const VECTORS: usize>(zero: V, row: &[V::Real]) -> [V; VECTORS] {
+    let last = (VECTORS - 1) * V::LANES;
+    let mut vectors = [zero.read(row, Span { start: last, len: row.len() - last }); VECTORS];
+    for vector in 0..VECTORS - 1 {
+        vectors[vector] = zero.load(&row[vector * V::LANES..][..V::LANES]);
+    }
+    vectors
 }
 
 kernel! {
+    large
     /// Multiplies `size[0]` rows of `A`, each of `size[1]` numbers, by `B`.
-    pub fn product(plan: Product, size: [usize; 2], a: &[T], b: &[T], c: &mut [T], start: Start<T>) = blocks;
-    precompiled
+    pub fn product(plan: Product, size: [usize; 2], a: &[T], b: &[T], c: &mut [T], start: Start<T>) = blocks
 }
 
 /// How many numbers of `B` are gathered at a time. They stay in the first-level cache.

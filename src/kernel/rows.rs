@@ -24,6 +24,7 @@ impl<S: Shape> Constant<()> for Elements<S> {
 }
 
 kernel! {
+    large
     /// Adds every row to `sums`.
     pub fn add_rows(plan: usize, rows: &[T], sums: &mut [T]) = column_sums; tiny if rows.len() <= TINY
 }

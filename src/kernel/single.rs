@@ -1,24 +1,28 @@
 //! The three products of a dense layer, a sample at a time. Each streams through the weights once.
 
 use super::matrix::Matrix;
-use super::{Plan, Span, Start, Vector, kernel, spans, unrolled};
+use super::product::read_row;
+use super::{Plan, Start, Vector, kernel, spans};
 
 /// The most numbers that a product may touch and still be worth inlining.
 const TINY: usize = 32;
 
 kernel! {
+    large
     /// `y = start + x W`. A plan of zero inputs takes all of `x` as one row.
     pub fn row_times_matrix(plan: Matrix, x: &[T], weights: &[T], y: &mut [T], start: Start<T>) = weighted_rows;
     tiny if x.len() * plan.get().outputs <= TINY
 }
 
 kernel! {
+    large
     /// `dx = dy Wᵀ`
     pub fn row_times_transpose(plan: Matrix, dy: &[T], weights: &[T], dx: &mut [T], start: Start<T>) = dot_products;
     tiny if dy.len() * plan.get().inputs <= TINY
 }
 
 kernel! {
+    large
     /// `dW += xᵀ dy`
     pub fn add_outer_product(plan: Matrix, x: &[T], dy: &[T], gradient: &mut [T]) = outer_products;
     tiny if x.len() * plan.get().outputs <= TINY
@@ -46,25 +50,43 @@ fn weighted_rows<V: Vector, P: Plan<Matrix>>(
         for first in (0..inputs).step_by(band) {
             let (x, weights) = (&x[first..inputs.min(first + band)], &weights[first * outputs..]);
             let start = if first == 0 { start } else { Start::Existing };
-            let mut done = 0;
+            let mut row = Row { x, weights, y, start, done: 0 };
             macro_rules! strips {
                 ($($vectors:literal x $chains:literal),*) => {$(
                     if const { has_strip::<V>(P::FIXED, $vectors) } {
-                        while vectors - done > $vectors || vectors - done == $vectors && outputs % V::LANES == 0 {
-                            let column = done * V::LANES;
-                            strip::<V, $vectors, $chains>(zero, x, &weights[column..], outputs, &mut y[column..][..$vectors * V::LANES], start.skip(column));
-                            done += $vectors;
-                        }
-                        if vectors - done == $vectors && const { P::FIXED.is_some() || $vectors == 1 } {
-                            let column = outputs.next_multiple_of(V::LANES) - $vectors * V::LANES;
-                            strip::<V, $vectors, $chains>(zero, x, &weights[column..], outputs, &mut y[column..], start.skip(column));
-                            done += $vectors;
-                        }
+                        row.strips::<V, $vectors, $chains>(zero, const { P::FIXED.is_some() || $vectors == 1 });
                     }
                 )*};
             }
             strips!(12 x 1, 11 x 1, 10 x 1, 9 x 1, 8 x 1, 7 x 1, 6 x 2, 5 x 2, 4 x 2, 3 x 4, 2 x 4, 1 x 4);
-            debug_assert_eq!(done, vectors);
+        }
+    }
+}
+
+/// A row of `y`, of which so many vectors are `done`.
+struct Row<'a, T> {
+    x: &'a [T],
+    weights: &'a [T],
+    y: &'a mut [T],
+    start: Start<'a, T>,
+    done: usize,
+}
+
+impl<T: crate::Real> Row<'_, T> {
+    /// Does as many strips of this width as fit. One that ends in a short vector is done only if `may_end`.
+    #[inline(always)]
+    fn strips<V: Vector<Real = T>, const VECTORS: usize, const CHAINS: usize>(&mut self, zero: V, may_end: bool) {
+        let Self { x, weights, start, .. } = *self;
+        let (stride, width) = (self.y.len(), VECTORS * V::LANES);
+        for _ in 0..(stride / V::LANES).saturating_sub(self.done) / VECTORS {
+            let column = self.done * V::LANES;
+            strip::<V, VECTORS, CHAINS>(zero, x, &weights[column..], stride, &mut self.y[column..][..width], start.skip(column));
+            self.done += VECTORS;
+        }
+        if may_end && stride % V::LANES != 0 && stride.div_ceil(V::LANES) == self.done + VECTORS {
+            let column = stride.next_multiple_of(V::LANES) - width;
+            strip::<V, VECTORS, CHAINS>(zero, x, &weights[column..], stride, &mut self.y[column..], start.skip(column));
+            self.done += VECTORS;
         }
     }
 }
@@ -94,7 +116,9 @@ fn strip<V: Vector, const VECTORS: usize, const CHAINS: usize>(
     let (groups, rest) = x.as_chunks::<CHAINS>();
     for (group, x) in groups.iter().enumerate() {
         let rows = &weights[group * CHAINS * stride..][..(CHAINS - 1) * stride + columns];
-        unrolled!(CHAINS, |chain| add_row(zero.splat(x[chain]), &rows[chain * stride..][..columns], &mut sums[chain]));
+        for chain in 0..CHAINS {
+            add_row(zero.splat(x[chain]), &rows[chain * stride..][..columns], &mut sums[chain]);
+        }
     }
     for (index, &x) in rest.iter().enumerate() {
         add_row(zero.splat(x), &weights[(groups.len() * CHAINS + index) * stride..][..columns], &mut sums[0]);
@@ -111,8 +135,10 @@ fn strip<V: Vector, const VECTORS: usize, const CHAINS: usize>(
 
 #[inline(always)]
 fn add_row<V: Vector, const N: usize>(factor: V, row: &[V::Real], sums: &mut [V; N]) {
-    unrolled!(N, |vector| sums[vector] =
-        factor.mul_add(factor.read(row, Span::of::<V, N>(vector, row.len())), sums[vector]));
+    let weights = read_row::<V, N>(factor, row);
+    for vector in 0..N {
+        sums[vector] = factor.mul_add(weights[vector], sums[vector]);
+    }
 }
 
 #[inline(always)]

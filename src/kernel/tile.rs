@@ -1,9 +1,9 @@
 //! The inside of a [`product`](super::product): a tile of the result that stays in registers.
 
-use super::product::{Product, Start, write_sums};
+use super::product::{Product, Start, read_row, write_sums};
 use super::tiling::{Height, height, may_use, panel_vectors};
 use super::walk::evenly;
-use super::{Plan, Span, Vector, unrolled};
+use super::{Plan, Vector, unrolled};
 use core::ops::Range;
 
 /// A stretch of the sum over `k`: some whole runs, or a part of one.
@@ -53,29 +53,32 @@ impl<T: crate::Real> Panel<'_, T> {
     /// Picks the tile for this panel. Only the tiles that the plan may use are compiled.
     #[inline(always)]
     pub fn multiply<V: Vector<Real = T>, P: Plan<Product>>(mut self, zero: V, plan: P) {
-        let vectors = self.columns.div_ceil(V::LANES);
         macro_rules! tiles {
             ($($rows:literal x $vectors:literal),*) => {$(
-                if const { may_use::<V>(P::FIXED, $rows, $vectors) } && vectors == $vectors {
-                    // Lower tiles take the last rows if that wastes fewer.
-                    let left = self.rows.len() % $rows;
-                    let spared = match left {
-                        _ if const { $rows == 4 || P::FIXED.is_some() || !may_use::<V>(None, 4, $vectors) } => 0,
-                        1 | 2 if self.rows.len() > $rows && $rows == 6 => $rows + left,
-                        1..=4 => left,
-                        _ => 0,
-                    };
-                    let rows = self.rows.start..self.rows.end - spared;
-                    self.rows.start = rows.end;
-                    let panel = Panel { rows, c: &mut *self.c, ..self };
-                    if !panel.rows.is_empty() {
-                        zero.outline(#[inline(always)] move || panel.tiles::<V, P, $rows, $vectors>(zero, plan));
-                    }
+                if const { may_use::<V>(P::FIXED, $rows, $vectors) } {
+                    self.take_rows::<V, P, $rows, $vectors>(zero, plan);
                 }
             )*};
         }
         tiles!(12 x 1, 11 x 1, 10 x 1, 9 x 1, 8 x 1, 7 x 1, 6 x 1, 5 x 1, 4 x 1, 8 x 2, 7 x 2, 6 x 2, 5 x 2, 4 x 2);
         tiles!(8 x 3, 7 x 3, 6 x 3, 5 x 3, 4 x 3, 6 x 4, 5 x 4, 4 x 4);
+    }
+
+    /// Does the rows that suit this tile, if it has the panel's width. Lower tiles get the last ones if that wastes less.
+    #[inline(always)]
+    fn take_rows<V: Vector<Real = T>, P: Plan<Product>, const ROWS: usize, const VECTORS: usize>(&mut self, zero: V, plan: P) {
+        let spared = match self.rows.len() % ROWS {
+            _ if const { ROWS == 4 || P::FIXED.is_some() || !may_use::<V>(None, 4, VECTORS) } => 0,
+            left @ (1 | 2) if self.rows.len() > ROWS && ROWS == 6 => ROWS + left,
+            left @ 1..=4 => left,
+            _ => 0,
+        };
+        let rows = self.rows.start..self.rows.end - spared;
+        if self.columns.div_ceil(V::LANES) == VECTORS && !rows.is_empty() {
+            self.rows.start = rows.end;
+            let panel = Panel { rows, c: &mut *self.c, ..*self };
+            zero.outline(#[inline(always)] move || panel.tiles::<V, P, ROWS, VECTORS>(zero, plan));
+        }
     }
 
     /// Restates what the plan fixes, so that the compiler sees constants in the tile's own function too.
@@ -136,10 +139,7 @@ impl<T: crate::Real> Panel<'_, T> {
                 }
                 let b = &b[b_row..][..(block.take - 1) * b_stride + b_columns];
                 for k in 0..block.take {
-                    let (b, mut factors) = (&b[k * b_stride..k * b_stride + b_columns], [zero; VECTORS]);
-                    for vector in 0..VECTORS {
-                        factors[vector] = zero.read(b, Span::of::<V, VECTORS>(vector, b_columns));
-                    }
+                    let factors = read_row::<V, VECTORS>(zero, &b[k * b_stride..k * b_stride + b_columns]);
                     for row in 0..ROWS {
                         let value = zero.splat(parts[row][k * product.a_step]);
                         for vector in 0..VECTORS {
@@ -160,20 +160,33 @@ impl<T: crate::Real> Panel<'_, T> {
             if b_columns % V::LANES != 0 {
                 // Seeing that only some lanes are kept, the compiler would sum them a second time, narrower.
                 let mut last = [zero; ROWS];
-                unrolled!(ROWS, |row| last[row] = sums[row][VECTORS - 1]);
+                for row in 0..ROWS {
+                    last[row] = sums[row][VECTORS - 1];
+                }
                 core::hint::black_box(&mut last);
-                unrolled!(ROWS, |row| sums[row][VECTORS - 1] = last[row]);
+                for row in 0..ROWS {
+                    sums[row][VECTORS - 1] = last[row];
+                }
             }
             match start.bias::<V, VECTORS>(zero, b_columns) {
-                Some(bias) => unrolled!(ROWS, |row| if wanted.contains(&row) {
-                    write_sums(sums[row], Some(bias), &mut c[row * c_stride..][..b_columns]);
-                }),
-                None => unrolled!(ROWS, |row| if wanted.contains(&row) {
-                    write_sums(sums[row], None, &mut c[row * c_stride..][..b_columns]);
-                }),
+                Some(bias) => write_tile(&sums, Some(bias), wanted, c, [c_stride, b_columns]),
+                None => write_tile(&sums, None, wanted, c, [c_stride, b_columns]),
             }
         }
     }
+}
+
+#[inline(always)]
+fn write_tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
+    sums: &[[V; VECTORS]; ROWS],
+    bias: Option<[V; VECTORS]>,
+    wanted: Range<usize>,
+    c: &mut [V::Real],
+    [stride, columns]: [usize; 2],
+) {
+    unrolled::<ROWS>(#[inline(always)] |row| if wanted.contains(&row) {
+        write_sums(sums[row], bias, &mut c[row * stride..][..columns]);
+    });
 }
 
 /// What follows each of some rising offsets, cut to one length so that one bounds check serves them all.

@@ -40,13 +40,6 @@ pub struct Span {
 }
 
 impl Span {
-    /// One of the `VECTORS` spans of a row of `len` numbers.
-    #[inline(always)]
-    pub fn of<V: Vector, const VECTORS: usize>(vector: usize, len: usize) -> Self {
-        let start = vector * V::LANES;
-        Self { start, len: if vector + 1 < VECTORS { V::LANES } else { len - start } }
-    }
-
     #[inline(always)]
     pub fn shifted(self, by: usize) -> Self {
         Self { start: self.start + by, len: self.len }
@@ -71,23 +64,21 @@ macro_rules! spans {
 }
 pub(crate) use spans;
 
-/// Repeats a block for each index below a constant of at most 12.
+/// Runs `body` for each index below `COUNT`, which is at most 12.
 ///
 /// An array of vectors stays in registers only if every index into it is a constant. The compiler unrolls short
 /// loops by itself, but gives up on one whose body is long.
-macro_rules! unrolled {
-    ($count:expr, |$index:ident| $body:expr) => {
-        $crate::kernel::unrolled!($count, |$index| $body, 0 1 2 3 4 5 6 7 8 9 10 11)
-    };
-    ($count:expr, |$index:ident| $body:expr, $($value:literal)*) => {{$(
-        if const { $value < $count } {
-            // The remainder keeps the copies that never run within bounds.
-            let $index: usize = const { $value % $count };
-            $body;
-        }
-    )*}};
+#[inline(always)]
+pub fn unrolled<const COUNT: usize>(mut body: impl FnMut(usize)) {
+    macro_rules! repeat {
+        ($($index:literal)*) => {$(
+            if const { $index < COUNT } {
+                body($index);
+            }
+        )*};
+    }
+    repeat!(0 1 2 3 4 5 6 7 8 9 10 11);
 }
-pub(crate) use unrolled;
 
 /// A register of numbers.
 ///
@@ -199,10 +190,12 @@ fn copy_few<V: Vector>(from: &[V::Real], to: &mut [V::Real], len: usize) {
 
 /// The widest register of the instruction set `S`.
 #[derive(Clone, Copy)]
+#[allow(dead_code, reason = "a target uses either this or `Scalar`")]
 pub struct Register<S: Simd, T: Real>(T::Native<S>);
 
 impl<S: Simd, T: Real> Register<S, T> {
     #[inline(always)]
+    #[allow(dead_code)]
     pub fn zero(simd: S) -> Self {
         Self(SimdBase::splat(simd, T::ZERO))
     }

@@ -155,6 +155,11 @@ impl Memory {
     /// Nothing. Write `Memory { tape: N, ..Memory::NONE }` to ask for one kind.
     pub const NONE: Self = Self { tape: 0, state: 0, scratch: Scratch::NONE, training_scratch: Scratch::NONE };
 
+    /// The tape and scratch for so many samples.
+    pub(crate) const fn to_train(self, samples: usize) -> usize {
+        samples * aligned(self.tape) + self.scratch_to_train().total(samples)
+    }
+
     /// The scratch that suffices for both passes.
     pub(crate) const fn scratch_to_train(&self) -> Scratch {
         self.scratch.or(self.training_scratch)

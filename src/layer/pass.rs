@@ -212,6 +212,16 @@ const fn is_ending<L: Layer<In>, In: Shape>() -> bool {
     L::TRAITS.ending.is_function() && L::CHILDREN.is_empty()
 }
 
+/// Whether `L` is so little work that a call would show. Other layers are compiled once, however they are reached.
+const fn is_inlined<L: Layer<In>, In: Shape>() -> bool {
+    !cfg!(debug_assertions) && (!L::CHILDREN.is_empty() || L::MULTIPLY_ADDS <= 8192 && In::LEN <= 64)
+}
+
+#[inline(never)]
+fn outlined<Pass>(run: impl FnOnce(Pass), pass: Pass) {
+    run(pass);
+}
+
 /// A frozen layer acts as it does in prediction.
 #[inline(always)]
 fn enter<L: Layer<In>, In: Shape>(mut context: Context<'_>) -> (Context<'_>, bool) {
@@ -222,26 +232,26 @@ fn enter<L: Layer<In>, In: Shape>(mut context: Context<'_>) -> (Context<'_>, boo
 
 impl<T: Real> Forward<'_, T> {
     /// Runs the pass of one layer.
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline(always)]
     pub(crate) fn run<L: Layer<In>, In: Shape>(mut self) {
         if const { is_ending::<L, In>() } && self.context.stops_at_logits {
             return self.y.copy_from_slice(self.x);
         }
         (self.context, self.parameters.table) = (enter::<L, In>(self.context).0, L::PARAMETERS);
-        L::forward(self);
+        if const { is_inlined::<L, In>() } { L::forward(self) } else { outlined(L::forward, self) }
     }
 }
 
 impl<T: Real> Backward<'_, T> {
     /// Runs the pass of one layer, if anything needs it.
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline(always)]
     pub(crate) fn run<L: Layer<In>, In: Shape>(mut self) {
         ((self.context, self.parameters.is_frozen), self.parameters.table) =
             (enter::<L, In>(self.context), L::PARAMETERS);
         if const { is_ending::<L, In>() } && self.context.stops_at_logits {
             self.dx.into_iter().for_each(|dx| dx.copy_from_slice(self.dy));
         } else if self.dx.is_some() || const { L::DESCRIPTION.block > 0 } && !self.parameters.is_frozen {
-            L::backward(self);
+            if const { is_inlined::<L, In>() } { L::backward(self) } else { outlined(L::backward, self) }
         }
     }
 }

@@ -15,6 +15,7 @@ mod tape;
 
 pub use memory::{State, Workspace};
 pub use mlp::Mlp;
+pub(crate) use model::each_trained;
 pub use model::{Init, Model};
 pub use named::{LayerView, Named};
 pub use summary::Summary;

@@ -160,7 +160,7 @@ fn detect_instructions() {
 }
 
 /// Visits the place of each trained number.
-pub(super) fn each_trained(network: &'static Description, mut visit: impl FnMut(usize)) {
+pub(crate) fn each_trained(network: &'static Description, mut visit: impl FnMut(usize)) {
     network.each_tensor(|_, tensor, range| {
         if tensor.role == Role::Trained {
             tensor.places().for_each(|place| visit(range.start + place));

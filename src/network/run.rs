@@ -20,8 +20,7 @@ pub const fn arena_len<L: Layer<In>, In: Shape>(samples: usize) -> usize {
 
 /// The numbers that the tape and scratch of so many samples need.
 pub const fn tape_len<L: Layer<In>, In: Shape>(samples: usize) -> usize {
-    let memory = memory::<L, In>();
-    samples * memory.tape + memory.training_scratch.total(samples)
+    const { memory::<L, In>() }.to_train(samples)
 }
 
 /// The numbers of a [`Tape`](super::Tape): the input, the logits and the output with a gradient, a state, and the rest.

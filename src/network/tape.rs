@@ -1,7 +1,6 @@
 //! One forward and backward pass, in memory that the caller owns.
 
-use super::model::each_trained;
-use super::{Model, Network, numbers, numbers_mut, run, zeroed};
+use super::{Model, Network, each_trained, numbers, numbers_mut, run, zeroed};
 use crate::layer::{Context, Trainable, carve, mix};
 use crate::{Real, Shape, Tensor, TensorShape};
 use bytemuck::Zeroable;

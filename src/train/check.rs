@@ -1,8 +1,8 @@
 //! Checking a hand-written backward pass against finite differences.
 
-use crate::layer::{Context, Role, Trainable};
-use crate::network::run;
-use crate::{Error, Loss, Model, Network, Shape, Tensor, TensorShape};
+use crate::layer::{Context, Description, Memory, Role, Trainable};
+use crate::network::{each_trained, run};
+use crate::{Error, Loss, Model, Network, Tensor, TensorShape};
 use alloc::{string::ToString, vec, vec::Vec};
 use core::fmt::Display;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
@@ -26,47 +26,59 @@ const PER_TENSOR: usize = 200;
 /// # Errors
 /// With the first number whose two gradients differ by more than a part in 100,000.
 pub fn check_gradients<N: Network>(seed: u64) -> Result<(), Error> {
-    let steps: &[usize] = if run::state_len::<N>() > 0 { &[3, 3, 2, 2, 2, 1] } else { &[3] };
-    let (samples, mut generator) = (steps.iter().sum(), Xoshiro256PlusPlus::seed_from_u64(!seed));
-    let context = Context { sequences: steps[0], steps, ..Context::training(samples, seed) };
-    let mut random = |len: usize| (0..len).map(|_| generator.random_range(-1.0..1.0)).collect::<Vec<f64>>();
-
-    // Moving the weights off their usual start lets no factor of 1 or term of 0 hide a mistake.
-    let (mut model, mut nudges) = (Model::<N, f64>::boxed(seed), random(N::PARAMETER_COUNT).into_iter());
-    model.update_parameters(|value| *value += 0.1 * nudges.next().unwrap_or(0.0));
-    let (mut x, dy, mut block) =
-        (random(samples * N::Input::LEN), random(samples * N::Output::LEN), model.block().to_vec());
-
-    // Memory that a layer must overwrite starts as NaN. The loss is the dot product of y and dy.
-    let (mut y, mut memory) = (vec![f64::NAN; dy.len()], vec![f64::NAN; run::tape_len::<N, N::Input>(samples)]);
-    let forward = |block: &[f64], x: &[f64], y: &mut [f64], memory: &mut [f64]| {
-        run::forward::<N, f64>(block, x, y, &mut vec![0.0; steps[0] * run::state_len::<N>()], memory, context);
-        y.iter().zip(&dy).map(|(y, dy)| y * dy).sum::<f64>()
+    let passes = Passes {
+        network: N::DESCRIPTION,
+        memory: const { run::memory::<N, N::Input>() },
+        forward: run::forward::<N, f64>,
+        backward: run::backward::<N, f64>,
     };
-    forward(&block, &x, &mut y, &mut memory);
-    // Gradients start as ones, to catch a layer that overwrites them.
-    let (mut dx, mut gradient) = (vec![f64::NAN; x.len()], vec![1.0; block.len()]);
-    run::backward::<N, f64>(
-        Trainable::new(Some(&block), &mut gradient),
-        [&x, &y, &dy],
-        Some(&mut dx),
-        &mut memory,
-        context,
-    );
+    passes.check(Model::<N, f64>::boxed(seed).block_mut(), seed)
+}
 
-    let mut result = Ok(());
-    N::DESCRIPTION.each_tensor(|path, tensor, range| {
-        if tensor.role == Role::Trained && result.is_ok() {
-            let places: Vec<usize> = tensor.places().map(|place| range.start + place).collect();
-            let computed: Vec<f64> = places.iter().map(|&place| gradient[place] - 1.0).collect();
-            result = compare(path.join(tensor), &mut block, &places, &computed, |block| {
-                forward(block, &x, &mut y, &mut memory)
-            });
-        }
-    });
-    result?;
-    let places: Vec<usize> = (0..x.len()).collect();
-    compare("input", &mut x, &places, &dx, |x| forward(&block, x, &mut y, &mut memory))
+/// A network without its type, so that the check is compiled once.
+#[expect(clippy::type_complexity, reason = "they are the signatures in `run`")]
+struct Passes {
+    network: &'static Description,
+    memory: Memory,
+    forward: fn(&[f64], &[f64], &mut [f64], &mut [f64], &mut [f64], Context),
+    backward: fn(Trainable<f64>, [&[f64]; 3], Option<&mut [f64]>, &mut [f64], Context),
+}
+
+impl Passes {
+    fn check(&self, block: &mut [f64], seed: u64) -> Result<(), Error> {
+        let Self { network, memory: needs, .. } = *self;
+        let steps: &[usize] = if needs.state > 0 { &[3, 3, 2, 2, 2, 1] } else { &[3] };
+        let (samples, mut generator) = (steps.iter().sum(), Xoshiro256PlusPlus::seed_from_u64(!seed));
+        let context = Context { sequences: steps[0], steps, ..Context::training(samples, seed) };
+        let mut random = || generator.random_range(-1.0..1.0);
+
+        // Moving the weights off their usual start lets no factor of 1 or term of 0 hide a mistake.
+        each_trained(network, |place| block[place] += 0.1 * random());
+        let [mut x, dy] = [network.input, network.output].map(|dims| (0..samples * dims.len()).map(|_| random()).collect::<Vec<f64>>());
+
+        // Memory that a layer must overwrite starts as NaN. The loss is the dot product of y and dy.
+        let (mut y, mut memory) = (vec![f64::NAN; dy.len()], vec![f64::NAN; needs.to_train(samples)]);
+        let forward = |block: &[f64], x: &[f64], y: &mut [f64], memory: &mut [f64]| {
+            (self.forward)(block, x, y, &mut vec![0.0; steps[0] * needs.state], memory, context);
+            y.iter().zip(&dy).map(|(y, dy)| y * dy).sum::<f64>()
+        };
+        forward(block, &x, &mut y, &mut memory);
+        // Gradients start as ones, to catch a layer that overwrites them.
+        let (mut dx, mut gradient) = (vec![f64::NAN; x.len()], vec![1.0; block.len()]);
+        (self.backward)(Trainable::new(Some(block), &mut gradient), [&x, &y, &dy], Some(&mut dx), &mut memory, context);
+
+        let mut result = Ok(());
+        network.each_tensor(|path, tensor, range| {
+            if tensor.role == Role::Trained && result.is_ok() {
+                let places: Vec<usize> = tensor.places().map(|place| range.start + place).collect();
+                let computed: Vec<f64> = places.iter().map(|&place| gradient[place] - 1.0).collect();
+                result = compare(path.join(tensor), block, &places, &computed, |block| forward(block, &x, &mut y, &mut memory));
+            }
+        });
+        result?;
+        let places: Vec<usize> = (0..x.len()).collect();
+        compare("input", &mut x, &places, &dx, |x| forward(block, x, &mut y, &mut memory))
+    }
 }
 
 /// Compares a loss's gradient at one output with finite differences. See [`Loss`] for an example.

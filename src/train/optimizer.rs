@@ -1,7 +1,7 @@
 //! Optimisers, and the types that spell their variants.
 
-pub use super::rules::{Descent, Moments, Velocity};
-use super::rules::{Rule, Slices, Step, sum_squares};
+pub use super::rules::{Descent, Moments, Rule, Velocity};
+use super::rules::{Slices, Step, sum_squares};
 use crate::kernel::Varying;
 use crate::layer::{Description, Role};
 #[cfg(feature = "alloc")]

@@ -25,14 +25,18 @@ pub struct Slices<'a, T> {
     pub slots: [&'a mut [T]; 2],
 }
 
-/// How an optimiser turns gradients into changes.
+/// How an optimiser turns gradients into changes. Name it to be generic over optimisers; it cannot be implemented.
 pub trait Rule: Copy + 'static {
     /// PyTorch's name for each number that it keeps for each parameter.
+    #[doc(hidden)]
     const SLOTS: &'static [&'static str];
     /// One `Block` for each slot.
+    #[doc(hidden)]
     type State<Block: Pod>: Pod;
 
+    #[doc(hidden)]
     fn is_valid(&self) -> bool;
+    #[doc(hidden)]
     fn update<T: Real>(&self, step: Step<T>, slices: Slices<T>);
 }
 
