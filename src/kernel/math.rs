@@ -12,9 +12,9 @@ use super::{Element, Vector};
 use crate::Real;
 use core::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
-/// Splits `e^x` into `(1 + q) * power`, with `power` a power of two. `x` must give a power that exists.
+/// Splits `e^x` into `(1 + r + r² rest) * power`, with `power` a power of two, which must exist.
 #[inline(always)]
-fn exp_parts<V: Vector>(x: V) -> (V, V) {
+fn exp_parts<V: Vector>(x: V) -> [V; 3] {
     // Adding 1.5 * 2^FRACTION_BITS rounds to a whole number n, and leaves it in the lowest bits.
     let rounder =
         x.constant(const { ((3_u64 << (V::Real::FRACTION_BITS - 1)) + V::Real::EXPONENT_BIAS as u64) as f64 });
@@ -26,7 +26,7 @@ fn exp_parts<V: Vector>(x: V) -> (V, V) {
     const LN_2_LOW: f64 = -2.121_944_400_546_905_8e-4;
     let r = n.mul_add(x.constant(-LN_2_LOW), n.mul_add(x.constant(-LN_2_HIGH), x));
 
-    // q = r + r² (1/2! + r/3! + ...). Odd and even terms are summed apart, which halves the wait.
+    // The rest is 1/2! + r/3! + ... Odd and even terms are summed apart, which halves the wait.
     let square = r * r;
     let (mut even, mut odd) = (x.constant(1.0 / 720.0), x.constant(1.0 / 120.0));
     if V::Real::IS_DOUBLE {
@@ -39,29 +39,36 @@ fn exp_parts<V: Vector>(x: V) -> (V, V) {
     }
     even = even.mul_add(square, x.constant(1.0 / 24.0)).mul_add(square, x.constant(0.5));
     odd = odd.mul_add(square, x.constant(1.0 / 6.0));
-    (odd.mul_add(r, even).mul_add(square, r), rounded.low_bits_as_exponent())
+    [r, odd.mul_add(r, even), rounded.low_bits_as_exponent()]
+}
+
+/// Two factors whose product is `e^x`, for any `x`.
+#[inline(always)]
+fn exp_factors<V: Vector>(x: V) -> (V, V) {
+    // At these limits the power's exponent is all zeros or all ones, which reads as 0 or infinity.
+    let lowest = x.constant(const { -(V::Real::EXPONENT_BIAS as f64) * LN_2 });
+    let highest = x.constant(const { (V::Real::EXPONENT_BIAS + 1) as f64 * LN_2 });
+    let [r, rest, power] = exp_parts(x.at_least(lowest).at_most(highest));
+    (rest.mul_add(r * r, r + x.constant(1.0)), power)
 }
 
 #[inline(always)]
 pub fn exp<V: Vector>(x: V) -> V {
-    // At these limits the power's exponent is all zeros or all ones, which reads as 0 or infinity.
-    let lowest = x.constant(const { -(V::Real::EXPONENT_BIAS as f64) * LN_2 });
-    let highest = x.constant(const { (V::Real::EXPONENT_BIAS + 1) as f64 * LN_2 });
-    let (q, power) = exp_parts(x.at_least(lowest).at_most(highest));
-    (q + x.constant(1.0)) * power
+    let (near_one, power) = exp_factors(x);
+    near_one * power
 }
 
 /// `e^x - 1` without cancellation near zero. Arguments beyond ±40 count as ±40.
 #[inline(always)]
 pub fn exp_m1<V: Vector>(x: V) -> V {
-    let (q, power) = exp_parts(x.at_least(x.constant(-40.0)).at_most(x.constant(40.0)));
-    q.mul_add(power, power - x.constant(1.0))
+    let [r, rest, power] = exp_parts(x.at_least(x.constant(-40.0)).at_most(x.constant(40.0)));
+    rest.mul_add(r * r, r).mul_add(power, power - x.constant(1.0))
 }
 
 #[inline(always)]
 pub fn sigmoid<V: Vector>(x: V) -> V {
-    let one = x.constant(1.0);
-    one / (one + exp(-x))
+    let (one, (near_one, power)) = (x.constant(1.0), exp_factors(-x));
+    one / near_one.mul_add(power, one)
 }
 
 #[inline(always)]

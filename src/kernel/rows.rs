@@ -85,7 +85,7 @@ fn add_terms<V: Vector, const N: usize>(sums: &mut [V; N], terms: [V; N]) {
 /// The sum of a term along one row of `width` numbers.
 macro_rules! sum_row {
     ($zero:ident, $width:expr, |$span:ident| $term:expr) => {{
-        let mut sum = $zero;
+        let mut sum = $zero.empty_sum();
         $crate::kernel::spans!(V, $width, |$span| sum = sum + $term.padded_with($span, $zero));
         sum.sum()
     }};

@@ -112,7 +112,7 @@ fn strip<V: Vector, const VECTORS: usize, const CHAINS: usize>(
     y: &mut [V::Real],
     start: Start<V::Real>,
 ) {
-    let (columns, mut sums) = (y.len(), [[zero; VECTORS]; CHAINS]);
+    let (columns, mut sums) = (y.len(), [[zero.empty_sum(); VECTORS]; CHAINS]);
     let (groups, rest) = x.as_chunks::<CHAINS>();
     for (group, x) in groups.iter().enumerate() {
         let rows = &weights[group * CHAINS * stride..][..(CHAINS - 1) * stride + columns];
@@ -177,7 +177,7 @@ fn dots<V: Vector, const N: usize>(
     for index in 0..N {
         others[index] = &rows[index * row.len()..][..row.len()];
     }
-    let mut sums = [zero; N];
+    let mut sums = [zero.empty_sum(); N];
     spans!(V, row.len(), |span| {
         let factor = zero.read(row, span);
         for index in 0..N {
@@ -185,10 +185,12 @@ fn dots<V: Vector, const N: usize>(
         }
     });
     for index in 0..N {
+        // A short row adds up only its own lanes.
+        let sum = if row.len() < 4 { sums[index].lanes().iter().take(row.len()).copied().sum() } else { sums[index].sum() };
         results[index] = match start {
-            Start::Bias([]) => sums[index].sum(),
-            Start::Bias(bias) => sums[index].sum() + bias[index],
-            Start::Existing => sums[index].sum() + results[index],
+            Start::Bias([]) => sum,
+            Start::Bias(bias) => sum + bias[index],
+            Start::Existing => sum + results[index],
         };
     }
 }
@@ -204,7 +206,8 @@ fn outer_products<V: Vector>(
     let Matrix { inputs, outputs } = plan.get();
     for sample in 0..x.len() / inputs {
         let (x, dy) = (&x[sample * inputs..][..inputs], &dy[sample * outputs..][..outputs]);
-        for input in 0..inputs {
+        // The forward pass ended with the last rows, so they are the likeliest to be in the cache.
+        for input in (0..inputs).rev() {
             let (factor, row) = (zero.splat(x[input]), &mut gradient[input * outputs..][..outputs]);
             spans!(V, outputs, |span| factor.mul_add(zero.read(dy, span), zero.read(row, span)).write(row, span));
         }

@@ -121,6 +121,12 @@ pub trait Vector:
         self.splat(Self::Real::of(value))
     }
 
+    /// What a sum starts from. Adding -0 changes no number, so the compiler drops the first addition.
+    #[inline(always)]
+    fn empty_sum(self) -> Self {
+        self.constant(-0.0)
+    }
+
     /// Loads a span. Lanes past its end are zero.
     #[inline(always)]
     fn read(self, from: &[Self::Real], span: Span) -> Self {
@@ -250,6 +256,11 @@ impl<S: Simd, T: Real> Vector for Register<S, T> {
         fn lanes(&self) -> &[T] { self.0.as_slice() }
         fn lanes_mut(&mut self) -> &mut [T] { self.0.as_mut_slice() }
         fn mul_add(self, factor: Self, term: Self) -> Self { Self(self.0.mul_add(factor.0, term.0)) }
+        // These processors' own maximum and minimum give NaN if their second operand is NaN.
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64"))]
+        fn at_least(self, floor: Self) -> Self { Self(floor.0.max(self.0)) }
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64"))]
+        fn at_most(self, ceiling: Self) -> Self { Self(ceiling.0.min(self.0)) }
         fn abs(self) -> Self { Self(self.0.abs()) }
         fn sqrt(self) -> Self { Self(self.0.sqrt()) }
         fn less(self, other: Self) -> Self::Mask { self.0.simd_lt(other.0) }
