@@ -123,7 +123,8 @@ pub fn usual<T: Real>() -> Option<impl Vector<Real = T>> {
 }
 
 /// Whether [`widest`] and [`usual`] may be wider than the baseline. Without `std` they cannot be detected.
-pub const DETECTS: bool = cfg!(all(any(target_arch = "x86", target_arch = "x86_64"), any(feature = "std", target_feature = "avx2")));
+pub const DETECTS: bool =
+    cfg!(all(any(target_arch = "x86", target_arch = "x86_64"), any(feature = "std", target_feature = "avx2")));
 
 /// The sizes that a kernel works on.
 pub trait Plan<P>: Copy {

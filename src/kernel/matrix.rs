@@ -1,4 +1,7 @@
 //! The three products of a dense layer. The samples of a batch are rows, and `W` has a row for each input.
+//!
+//! A large `W` is stored in panels: its first [`PANEL`] columns, row after row, and then the next. A tile then reads
+//! memory in order, however wide the layer is.
 
 use super::product::{Product, product};
 use super::single::{add_outer_product, row_times_matrix, row_times_transpose};
@@ -6,7 +9,10 @@ use super::{Constant, Fixed, HAS_SIMD, Start, Varying, transpose};
 use crate::Real;
 use core::marker::PhantomData;
 
-/// The sizes of `W`.
+/// How many columns a panel has: one cache line of `f32`.
+pub const PANEL: usize = 16;
+
+/// The sizes of `W`, or of one panel.
 #[derive(Clone, Copy)]
 pub struct Matrix {
     pub inputs: usize,
@@ -17,14 +23,18 @@ pub struct Matrix {
 pub trait Sizes {
     const INPUTS: usize;
     const OUTPUTS: usize;
+    const IS_IN_PANELS: bool = false;
+    /// The distance between two rows of `y`.
+    const STRIDE: usize = Self::OUTPUTS;
 }
 
-/// A matrix with a row for each of `INPUTS` and a column for each of `OUTPUTS`.
+/// The weights of a dense layer.
 pub struct By<const INPUTS: usize, const OUTPUTS: usize>;
 
 impl<const INPUTS: usize, const OUTPUTS: usize> Sizes for By<INPUTS, OUTPUTS> {
     const INPUTS: usize = INPUTS;
     const OUTPUTS: usize = OUTPUTS;
+    const IS_IN_PANELS: bool = OUTPUTS > PANEL && INPUTS >= 48 && INPUTS * OUTPUTS > 12 << 10;
 }
 
 /// The sizes of `Wᵀ`.
@@ -33,6 +43,35 @@ pub struct Transposed<W>(PhantomData<W>);
 impl<W: Sizes> Sizes for Transposed<W> {
     const INPUTS: usize = W::OUTPUTS;
     const OUTPUTS: usize = W::INPUTS;
+}
+
+/// A whole panel of `W`, or the narrower one at its end. A matrix that is not in panels is all end.
+struct Part<W, const WHOLE: bool>(PhantomData<W>);
+
+impl<W: Sizes, const WHOLE: bool> Sizes for Part<W, WHOLE> {
+    const INPUTS: usize = W::INPUTS;
+    const OUTPUTS: usize = match (W::IS_IN_PANELS, WHOLE) {
+        (false, _) => W::OUTPUTS,
+        (true, true) => PANEL,
+        (true, false) => W::OUTPUTS % PANEL,
+    };
+    const STRIDE: usize = W::OUTPUTS;
+}
+
+/// Evaluates `function::<Part, T>(arguments)` for each part of `W`, with `first` as its first column.
+macro_rules! each_part {
+    ($sizes:ty, |$first:ident| $function:ident($($argument:expr),*)) => {
+        if const { <$sizes>::IS_IN_PANELS } {
+            for panel in 0..<$sizes>::OUTPUTS / PANEL {
+                let $first = panel * PANEL;
+                $function::<Part<$sizes, true>, T>($($argument),*);
+            }
+        }
+        if const { Part::<$sizes, false>::OUTPUTS > 0 } {
+            let $first = <$sizes>::OUTPUTS - Part::<$sizes, false>::OUTPUTS;
+            $function::<Part<$sizes, false>, T>($($argument),*);
+        }
+    };
 }
 
 /// The plans of `x W`.
@@ -44,16 +83,18 @@ impl<W: Sizes> Constant<Matrix> for Times<W> {
 }
 
 impl<W: Sizes> Constant<Product> for Times<W> {
-    const VALUE: Product = Product { depth: W::INPUTS, ..Product::plain([W::INPUTS, 1], W::OUTPUTS, W::OUTPUTS) };
-    const SMALL: bool = W::OUTPUTS <= 16 || W::INPUTS <= 16 && W::OUTPUTS <= 128;
+    const VALUE: Product = Product { depth: W::INPUTS, ..Product::plain([W::INPUTS, 1], W::OUTPUTS, W::STRIDE) };
+    const SMALL: bool =
+        W::OUTPUTS < 8 || W::STRIDE == W::OUTPUTS && (W::OUTPUTS <= 16 || W::INPUTS < 48 && W::OUTPUTS <= 128);
 }
 
 /// The plan of `xᵀ dy`.
 struct Outer<W>(PhantomData<W>);
 
 impl<W: Sizes> Constant<Product> for Outer<W> {
-    const VALUE: Product = Product { rows: W::INPUTS, ..Product::plain([1, W::INPUTS], W::OUTPUTS, W::OUTPUTS) };
-    const SMALL: bool = W::OUTPUTS <= 16;
+    const VALUE: Product =
+        Product { rows: W::INPUTS, b_stride: W::STRIDE, ..Product::plain([1, W::INPUTS], W::OUTPUTS, W::OUTPUTS) };
+    const SMALL: bool = W::OUTPUTS < 8 || W::STRIDE == W::OUTPUTS && W::OUTPUTS <= 16 || W::STRIDE > W::OUTPUTS;
 }
 
 /// The plan of `xᵀ dy` where `x` is one column.
@@ -70,34 +111,57 @@ const fn is_few(samples: usize) -> bool {
     samples < 3 || !HAS_SIMD
 }
 
+/// The part of each row of a batch that belongs to `W`.
+#[inline(always)]
+const fn outputs_of<W: Sizes>(sample: usize) -> core::ops::Range<usize> {
+    sample * W::STRIDE..sample * W::STRIDE + W::OUTPUTS
+}
+
 /// `y = start + x W`
 #[inline(always)]
 pub fn multiply<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
+    each_part!(W, |first| multiply_part(x, &weights[first * W::INPUTS..], &mut y[first..], start.skip(first)));
+}
+
+#[inline(always)]
+fn multiply_part<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
     let samples = x.len() / W::INPUTS;
-    if const { W::OUTPUTS == 1 } && (W::INPUTS >= 16 || is_few(samples)) {
-        // A single column is also a single row, along which vectors can run.
-        row_times_transpose(Fixed::<Times<Transposed<W>>>::PLAN, x, weights, y, start);
-    } else if is_few(samples) {
-        row_times_matrix(Fixed::<Times<W>>::PLAN, x, weights, y, start);
-    } else {
-        product(Fixed::<Times<W>>::PLAN, [samples, W::INPUTS], x, weights, y, start);
+    if const { W::OUTPUTS > 1 || W::INPUTS < 32 } && !is_few(samples) {
+        return product(Fixed::<Times<W>>::PLAN, [samples, W::INPUTS], x, weights, y, start);
+    }
+    for sample in 0..samples {
+        let (x, y) = (&x[sample * W::INPUTS..][..W::INPUTS], &mut y[outputs_of::<W>(sample)]);
+        if const { W::OUTPUTS == 1 } {
+            // A single column is also a single row, along which vectors can run.
+            row_times_transpose(Fixed::<Times<Transposed<W>>>::PLAN, x, weights, y, start);
+        } else {
+            row_times_matrix(Fixed::<Times<W>>::PLAN, x, weights, y, start);
+        }
     }
 }
 
 /// `dx = dy Wᵀ`
 #[inline(always)]
 pub fn multiply_by_transpose<W: Sizes, T: Real>(dy: &[T], weights: &[T], dx: &mut [T]) {
-    let samples = dy.len() / W::OUTPUTS;
     if const { W::OUTPUTS == 1 || W::INPUTS == 1 } {
         multiply::<Transposed<W>, T>(dy, weights, dx, Start::ZERO);
-    } else if is_few(samples) {
-        row_times_transpose(Fixed::<Times<W>>::PLAN, dy, weights, dx, Start::ZERO);
+    } else if is_few(dx.len() / W::INPUTS) {
+        let start = |first| if first == 0 { Start::ZERO } else { Start::Existing };
+        each_part!(W, |first| dot_part(&dy[first..], &weights[first * W::INPUTS..], dx, start(first)));
     } else if const { W::INPUTS * W::OUTPUTS <= SMALL } {
         let mut transposed = [T::ZERO; SMALL];
         transpose(weights, [W::INPUTS, W::OUTPUTS], &mut transposed, [W::OUTPUTS, W::INPUTS]);
         multiply::<Transposed<W>, T>(dy, &transposed, dx, Start::ZERO);
     } else {
-        multiply_by_transposed_blocks(Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, dy, weights, dx);
+        let panel = if W::IS_IN_PANELS { PANEL } else { W::OUTPUTS };
+        multiply_by_transposed_blocks(Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, panel, dy, weights, dx);
+    }
+}
+
+#[inline(always)]
+fn dot_part<W: Sizes, T: Real>(dy: &[T], weights: &[T], dx: &mut [T], start: Start<T>) {
+    for (sample, dx) in dx.chunks_exact_mut(W::INPUTS).enumerate() {
+        row_times_transpose(Fixed::<Times<W>>::PLAN, &dy[outputs_of::<W>(sample)], weights, dx, start);
     }
 }
 
@@ -105,20 +169,28 @@ pub fn multiply_by_transpose<W: Sizes, T: Real>(dy: &[T], weights: &[T], dx: &mu
 const SMALL: usize = 256;
 
 #[inline(never)]
-fn multiply_by_transposed_blocks<T: Real>(Matrix { inputs, outputs }: Matrix, dy: &[T], weights: &[T], dx: &mut [T]) {
+fn multiply_by_transposed_blocks<T: Real>(matrix: Matrix, panel: usize, dy: &[T], weights: &[T], dx: &mut [T]) {
     #[repr(align(64))]
     struct Block<T>([T; 4096]);
-    let block = &mut Block([T::ZERO; 4096]).0;
-    let depth = outputs.div_ceil(outputs.div_ceil(128));
+    let (Matrix { inputs, outputs }, block) = (matrix, &mut Block([T::ZERO; 4096]).0);
+    let depth = outputs.div_ceil(outputs.div_ceil(128)).next_multiple_of(PANEL);
     let width = block.len() / depth / 32 * 32;
-    for input in (0..inputs).step_by(width) {
-        let columns = width.min(inputs - input);
-        let plan = Varying(Product { b_stride: width, ..Product::plain([outputs, 1], columns, inputs) });
-        for output in (0..outputs).step_by(depth) {
-            let depth = depth.min(outputs - output);
-            transpose(&weights[input * outputs + output..], [columns, depth], block, [outputs, width]);
-            let start = if output == 0 { Start::ZERO } else { Start::Existing };
-            product(plan, [dy.len() / outputs, depth], &dy[output..], block, &mut dx[input..], start);
+    for first in (0..outputs).step_by(depth) {
+        let (end, start) = (outputs.min(first + depth), if first == 0 { Start::ZERO } else { Start::Existing });
+        for input in (0..inputs).step_by(width) {
+            let columns = width.min(inputs - input);
+            for output in (first..end).step_by(panel) {
+                let (panel_start, stride) = (output - output % panel, panel.min(outputs - (output - output % panel)));
+                let from = &weights[panel_start * inputs + input * stride + output - panel_start..];
+                transpose(
+                    from,
+                    [columns, panel.min(end - output)],
+                    &mut block[(output - first) * width..],
+                    [stride, width],
+                );
+            }
+            let plan = Varying(Product { b_stride: width, ..Product::plain([outputs, 1], columns, inputs) });
+            product(plan, [dy.len() / outputs, end - first], &dy[first..], block, &mut dx[input..], start);
         }
     }
 }
@@ -126,19 +198,29 @@ fn multiply_by_transposed_blocks<T: Real>(Matrix { inputs, outputs }: Matrix, dy
 /// `dW += xᵀ dy`
 #[inline(always)]
 pub fn add_outer_products<W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [T]) {
-    let samples = x.len() / W::INPUTS;
-    if const { W::OUTPUTS == 1 } {
+    if const { W::OUTPUTS == 1 } && x.len() == W::INPUTS {
         // dWᵀ lies in memory as dW does, and it is one row: the rows of x, weighted by dy.
-        if samples == 1 {
-            add_outer_product(Fixed::<Times<Transposed<W>>>::PLAN, dy, x, gradient);
-        } else {
-            row_times_matrix(Fixed::<Column<Transposed<W>>>::PLAN, dy, x, gradient, Start::Existing);
-        }
-    } else if samples == 1 || !HAS_SIMD {
-        add_outer_product(Fixed::<Times<W>>::PLAN, x, dy, gradient);
+        add_outer_product(Fixed::<Times<Transposed<W>>>::PLAN, dy, x, gradient);
+    } else if const { W::OUTPUTS == 1 } {
+        row_times_matrix(Fixed::<Column<Transposed<W>>>::PLAN, dy, x, gradient, Start::Existing);
     } else if const { W::INPUTS == 1 } {
         row_times_matrix(Fixed::<Column<W>>::PLAN, x, dy, gradient, Start::Existing);
     } else {
-        product(Fixed::<Outer<W>>::PLAN, [W::INPUTS, samples], x, dy, gradient, Start::Existing);
+        // The forward pass ended with the last panels, so they are the likeliest to be in the cache.
+        let mirrored =
+            |first| if W::OUTPUTS - first < PANEL { first } else { (W::OUTPUTS / PANEL - 1) * PANEL - first };
+        let place = |first| if W::IS_IN_PANELS { mirrored(first) } else { first };
+        each_part!(W, |first| add_to_part(x, &dy[place(first)..], &mut gradient[place(first) * W::INPUTS..]));
+    }
+}
+
+#[inline(always)]
+fn add_to_part<W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [T]) {
+    let samples = x.len() / W::INPUTS;
+    if samples > 1 && HAS_SIMD {
+        return product(Fixed::<Outer<W>>::PLAN, [W::INPUTS, samples], x, dy, gradient, Start::Existing);
+    }
+    for (sample, x) in x.chunks_exact(W::INPUTS).enumerate() {
+        add_outer_product(Fixed::<Times<W>>::PLAN, x, &dy[outputs_of::<W>(sample)], gradient);
     }
 }

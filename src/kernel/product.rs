@@ -102,22 +102,26 @@ pub fn write_sums<V: Vector, const VECTORS: usize>(
         Some(bias) => bias,
         None => read_row(sums[0], row),
     };
-    let last = (VECTORS - 1) * V::LANES;
     for vector in 0..VECTORS - 1 {
         (sums[vector] + start[vector]).store(&mut row[vector * V::LANES..][..V::LANES]);
     }
-    (sums[VECTORS - 1] + start[VECTORS - 1]).write(row, Span { start: last, len: row.len() - last });
+    (sums[VECTORS - 1] + start[VECTORS - 1]).write(row, last_span::<V, VECTORS>(row.len()));
 }
 
 /// Loads a row that needs `VECTORS` vectors.
 #[inline(always)]
 pub fn read_row<V: Vector, const VECTORS: usize>(zero: V, row: &[V::Real]) -> [V; VECTORS] {
-    let last = (VECTORS - 1) * V::LANES;
-    let mut vectors = [zero.read(row, Span { start: last, len: row.len() - last }); VECTORS];
+    let mut vectors = [zero.read(row, last_span::<V, VECTORS>(row.len())); VECTORS];
     for vector in 0..VECTORS - 1 {
         vectors[vector] = zero.load(&row[vector * V::LANES..][..V::LANES]);
     }
     vectors
+}
+
+/// The last vector of a row reaches back over the one before it, so that it is whole. Both then hold the same sums.
+#[inline(always)]
+fn last_span<V: Vector, const VECTORS: usize>(len: usize) -> Span {
+    if VECTORS == 1 { Span { start: 0, len } } else { Span { start: len - V::LANES, len: V::LANES } }
 }
 
 kernel! {
@@ -156,32 +160,37 @@ fn blocks<V: Vector, P: Plan<Product>>(
         } else {
             rows
         };
-    } else if rows <= 2 * const { height::<V>(None, panel_vectors::<V>(None)).rows } && depth * columns > 8 * PACKED {
+    } else if b_stride <= 16 && columns >= V::LANES && run == 0 && plan.get().a_step == 1 {
+        // Both A and B are read in order, so they stream well from wherever they are.
+        most = usize::MAX;
+    } else if rows <= 8 && depth * columns > 8 * PACKED {
         // With few rows, each number of B is used only a few times: read it where it lies, a few whole rows at a time.
-        (streams, most) = (true, 16);
+        (streams, most) = (true, 32);
     }
 
     let mut first_row = 0;
     while first_row < rows {
         let (rows, mut done) = (first_row..rows.min(first_row + band), 0);
         while done < depth {
-            let block = Depth::after(done, depth, run, most);
+            let (block, mut column) = (Depth::after(done, depth, run, most), 0);
             let start = if done == 0 { start } else { Start::Existing };
-            let gathers = !streams && b_stride > 2 * width && block.len() * b_stride > PACKED;
-            for panel in 0..columns.div_ceil(width) {
-                let (column, columns) = (panel * width, width.min(columns - panel * width));
+            // Rows of B that are far apart, or that straddle cache lines, are worth copying if many tiles read them.
+            let is_scattered = b_stride > 128 || b_stride % 8 != 0 && b_stride > width && rows.len() > 48;
+            while column < columns {
+                // For any sizes, a panel leaves at least a vector for the last.
+                let left = columns - column;
+                let gives_way = const { P::FIXED.is_none() } && left > width && left < width + V::LANES;
+                let columns = if gives_way { width - V::LANES } else { width.min(left) };
                 let (mut b, mut b_stride) = (&b[done * b_stride + column..], b_stride);
-                if const { P::FIXED.is_none() } {
-                    // Tiles for any sizes read whole vectors, past the last column if there is something to read.
-                    let padded = columns.next_multiple_of(V::LANES);
-                    if gathers || (block.len() - 1) * b_stride + padded > b.len() {
-                        let packed = &mut packed.get_or_insert_with(|| Packed([V::Real::ZERO; PACKED])).0;
-                        gather(zero, b, b_stride, columns, &mut packed[..block.len() * padded]);
-                        (b, b_stride) = (packed, padded);
-                    }
+                let overruns = (block.len() - 1) * b_stride + V::LANES > b.len();
+                if const { P::FIXED.is_none() } && (overruns || is_scattered && !streams) {
+                    let packed = &mut packed.get_or_insert_with(|| Packed([V::Real::ZERO; PACKED])).0;
+                    gather(zero, b, b_stride, columns, &mut packed[..block.len() * width], width);
+                    (b, b_stride) = (packed, width);
                 }
                 let (rows, c, start) = (rows.clone(), &mut c[column..], start.skip(column));
                 Panel { rows, block, columns, a, b, b_stride, c, start }.multiply(zero, plan);
+                column += columns;
             }
             done = if most == usize::MAX { depth } else { done + block.len() };
         }
@@ -189,11 +198,14 @@ fn blocks<V: Vector, P: Plan<Product>>(
     }
 }
 
-/// Copies the first `columns` of some rows next to each other, each padded to whole vectors.
+/// Copies the first `columns` of some rows to rows of the given `width`.
 #[inline(always)]
-fn gather<V: Vector>(zero: V, from: &[V::Real], stride: usize, columns: usize, to: &mut [V::Real]) {
-    for (row, to) in to.chunks_exact_mut(columns.next_multiple_of(V::LANES)).enumerate() {
-        let from = &from[row * stride..][..columns];
-        spans!(V, columns, |span| zero.read(from, span).write(to, Span { len: V::LANES, ..span }));
+fn gather<V: Vector>(zero: V, from: &[V::Real], stride: usize, columns: usize, to: &mut [V::Real], width: usize) {
+    for (row, to) in to.chunks_exact_mut(width).enumerate() {
+        let from = &from[row * stride..];
+        match from.get(..width) {
+            Some(from) => spans!(V, width, |span| zero.read(from, span).write(to, span)),
+            None => to[..columns].copy_from_slice(&from[..columns]),
+        }
     }
 }

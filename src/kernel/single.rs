@@ -18,7 +18,7 @@ kernel! {
     large
     /// `dx = dy Wᵀ`
     pub fn row_times_transpose(plan: Matrix, dy: &[T], weights: &[T], dx: &mut [T], start: Start<T>) = dot_products;
-    tiny if dy.len() * plan.get().inputs <= TINY
+    tiny if plan.get().inputs * plan.get().outputs <= TINY
 }
 
 kernel! {
@@ -45,21 +45,18 @@ fn weighted_rows<V: Vector, P: Plan<Matrix>>(
     let vectors = outputs.div_ceil(V::LANES);
     // A matrix that needs several passes is taken a few rows at a time, so that memory is still read in order.
     let band = if vectors > WIDEST && V::LANES > 1 && inputs * outputs > 1 << 13 { 8 } else { inputs };
-    for sample in 0..x.len() / inputs {
-        let (x, y) = (&x[sample * inputs..][..inputs], &mut y[sample * outputs..][..outputs]);
-        for first in (0..inputs).step_by(band) {
-            let (x, weights) = (&x[first..inputs.min(first + band)], &weights[first * outputs..]);
-            let start = if first == 0 { start } else { Start::Existing };
-            let mut row = Row { x, weights, y, start, done: 0 };
-            macro_rules! strips {
-                ($($vectors:literal x $chains:literal),*) => {$(
-                    if const { has_strip::<V>(P::FIXED, $vectors) } {
-                        row.strips::<V, $vectors, $chains>(zero, const { P::FIXED.is_some() || $vectors == 1 });
-                    }
-                )*};
-            }
-            strips!(12 x 1, 11 x 1, 10 x 1, 9 x 1, 8 x 1, 7 x 1, 6 x 2, 5 x 2, 4 x 2, 3 x 4, 2 x 4, 1 x 4);
+    let (x, y) = (&x[..inputs], &mut y[..outputs]);
+    for first in (0..inputs).step_by(band) {
+        let (x, weights) = (&x[first..inputs.min(first + band)], &weights[first * outputs..]);
+        let mut row = Row { x, weights, y, start: if first == 0 { start } else { Start::Existing }, done: 0 };
+        macro_rules! strips {
+            ($($vectors:literal x $chains:literal),*) => {$(
+                if const { has_strip::<V>(P::FIXED, $vectors) } {
+                    row.strips::<V, $vectors, $chains>(zero, const { P::FIXED.is_some() || $vectors == 1 });
+                }
+            )*};
         }
+        strips!(12 x 1, 11 x 1, 10 x 1, 9 x 1, 8 x 1, 7 x 1, 6 x 2, 5 x 2, 4 x 2, 3 x 4, 2 x 4, 1 x 4);
     }
 }
 
@@ -80,7 +77,14 @@ impl<T: crate::Real> Row<'_, T> {
         let (stride, width) = (self.y.len(), VECTORS * V::LANES);
         for _ in 0..(stride / V::LANES).saturating_sub(self.done) / VECTORS {
             let column = self.done * V::LANES;
-            strip::<V, VECTORS, CHAINS>(zero, x, &weights[column..], stride, &mut self.y[column..][..width], start.skip(column));
+            strip::<V, VECTORS, CHAINS>(
+                zero,
+                x,
+                &weights[column..],
+                stride,
+                &mut self.y[column..][..width],
+                start.skip(column),
+            );
             self.done += VECTORS;
         }
         if may_end && stride % V::LANES != 0 && stride.div_ceil(V::LANES) == self.done + VECTORS {
@@ -151,16 +155,13 @@ fn dot_products<V: Vector>(
     start: Start<V::Real>,
 ) {
     let Matrix { inputs, outputs } = plan.get();
-    for sample in 0..dy.len() / outputs {
-        let (dy, dx) = (&dy[sample * outputs..][..outputs], &mut dx[sample * inputs..][..inputs]);
-        let (groups, rest) = dx.as_chunks_mut::<4>();
-        for (group, dx) in groups.iter_mut().enumerate() {
-            dots(zero, dy, &weights[4 * group * outputs..], dx, start.skip(4 * group));
-        }
-        for (index, dx) in rest.iter_mut().enumerate() {
-            let row = inputs - inputs % 4 + index;
-            dots(zero, dy, &weights[row * outputs..], core::array::from_mut(dx), start.skip(row));
-        }
+    let (dy, (groups, rest)) = (&dy[..outputs], dx[..inputs].as_chunks_mut::<4>());
+    for (group, dx) in groups.iter_mut().enumerate() {
+        dots(zero, dy, &weights[4 * group * outputs..], dx, start.skip(4 * group));
+    }
+    for (index, dx) in rest.iter_mut().enumerate() {
+        let row = inputs - inputs % 4 + index;
+        dots(zero, dy, &weights[row * outputs..], core::array::from_mut(dx), start.skip(row));
     }
 }
 
@@ -186,7 +187,8 @@ fn dots<V: Vector, const N: usize>(
     });
     for index in 0..N {
         // A short row adds up only its own lanes.
-        let sum = if row.len() < 4 { sums[index].lanes().iter().take(row.len()).copied().sum() } else { sums[index].sum() };
+        let sum =
+            if row.len() < 4 { sums[index].lanes().iter().take(row.len()).copied().sum() } else { sums[index].sum() };
         results[index] = match start {
             Start::Bias([]) => sum,
             Start::Bias(bias) => sum + bias[index],
@@ -204,12 +206,8 @@ fn outer_products<V: Vector>(
     gradient: &mut [V::Real],
 ) {
     let Matrix { inputs, outputs } = plan.get();
-    for sample in 0..x.len() / inputs {
-        let (x, dy) = (&x[sample * inputs..][..inputs], &dy[sample * outputs..][..outputs]);
-        // The forward pass ended with the last rows, so they are the likeliest to be in the cache.
-        for input in (0..inputs).rev() {
-            let (factor, row) = (zero.splat(x[input]), &mut gradient[input * outputs..][..outputs]);
-            spans!(V, outputs, |span| factor.mul_add(zero.read(dy, span), zero.read(row, span)).write(row, span));
-        }
+    let (dy, rows) = (&dy[..outputs], gradient[..inputs * outputs].chunks_exact_mut(outputs));
+    for (&x, row) in x[..inputs].iter().zip(rows).rev() {
+        spans!(V, outputs, |span| zero.splat(x).mul_add(zero.read(dy, span), zero.read(row, span)).write(row, span));
     }
 }

@@ -66,7 +66,11 @@ impl<T: crate::Real> Panel<'_, T> {
 
     /// Does the rows that suit this tile, if it has the panel's width. Lower tiles get the last ones if that wastes less.
     #[inline(always)]
-    fn take_rows<V: Vector<Real = T>, P: Plan<Product>, const ROWS: usize, const VECTORS: usize>(&mut self, zero: V, plan: P) {
+    fn take_rows<V: Vector<Real = T>, P: Plan<Product>, const ROWS: usize, const VECTORS: usize>(
+        &mut self,
+        zero: V,
+        plan: P,
+    ) {
         let spared = match self.rows.len() % ROWS {
             _ if const { ROWS == 4 || P::FIXED.is_some() || !may_use::<V>(None, 4, VECTORS) } => 0,
             left @ (1 | 2) if self.rows.len() > ROWS && ROWS == 6 => ROWS + left,
@@ -77,7 +81,10 @@ impl<T: crate::Real> Panel<'_, T> {
         if self.columns.div_ceil(V::LANES) == VECTORS && !rows.is_empty() {
             self.rows.start = rows.end;
             let panel = Panel { rows, c: &mut *self.c, ..*self };
-            zero.outline(#[inline(always)] move || panel.tiles::<V, P, ROWS, VECTORS>(zero, plan));
+            zero.outline(
+                #[inline(always)]
+                move || panel.tiles::<V, P, ROWS, VECTORS>(zero, plan),
+            );
         }
     }
 
@@ -107,7 +114,8 @@ impl<T: crate::Real> Panel<'_, T> {
             self.fix::<V, VECTORS>(product);
         }
         let Self { rows, block, columns, a, b, b_stride, c, start } = self;
-        let b_columns = if const { P::FIXED.is_some() } { columns } else { VECTORS * V::LANES };
+        // Tiles for any sizes read a whole vector of B, even where there are fewer columns.
+        let b_columns = if const { P::FIXED.is_none() && VECTORS == 1 } { V::LANES } else { columns };
         let (mut a_rows, runs) = (product.a_rows.from(rows.start), product.a_runs.from(block.first_run));
         let (line, c_stride, mut step) = (product.a_rows.line(), product.c_stride, product.a_rows.step());
         if keeps_to_line && product.rows_overlap() {
@@ -150,23 +158,16 @@ impl<T: crate::Real> Panel<'_, T> {
                 b_row += block.take * b_stride;
             }
 
-            if const { P::FIXED.is_none() } && columns < b_columns || const { V::LANES == 1 } {
+            if columns < b_columns || const { V::LANES == 1 } {
                 let spilled = sums;
                 for row in wanted {
                     start.finish(spilled[row], &mut c[row * c_stride..][..columns]);
                 }
                 continue;
             }
-            if b_columns % V::LANES != 0 {
+            if VECTORS == 1 && b_columns < V::LANES {
                 // Seeing that only some lanes are kept, the compiler would sum them a second time, narrower.
-                let mut last = [zero; ROWS];
-                for row in 0..ROWS {
-                    last[row] = sums[row][VECTORS - 1];
-                }
-                core::hint::black_box(&mut last);
-                for row in 0..ROWS {
-                    sums[row][VECTORS - 1] = last[row];
-                }
+                sums = core::hint::black_box(sums);
             }
             match start.bias::<V, VECTORS>(zero, b_columns) {
                 Some(bias) => write_tile(&sums, Some(bias), wanted, c, [c_stride, b_columns]),
@@ -184,9 +185,14 @@ fn write_tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
     c: &mut [V::Real],
     [stride, columns]: [usize; 2],
 ) {
-    unrolled::<ROWS>(#[inline(always)] |row| if wanted.contains(&row) {
-        write_sums(sums[row], bias, &mut c[row * stride..][..columns]);
-    });
+    unrolled::<ROWS>(
+        #[inline(always)]
+        |row| {
+            if wanted.contains(&row) {
+                write_sums(sums[row], bias, &mut c[row * stride..][..columns]);
+            }
+        },
+    );
 }
 
 /// What follows each of some rising offsets, cut to one length so that one bounds check serves them all.

@@ -173,13 +173,16 @@ macro_rules! both_sides {
                 half[row][$column] = line[row];
             }
         }
-        unrolled::<$to>(#[inline(always)] |$row| {
-            let line = $matrix(half[$row]);
-            for $column in 0..$to {
-                let $value = line[$column];
-                $write;
-            }
-        });
+        unrolled::<$to>(
+            #[inline(always)]
+            |$row| {
+                let line = $matrix(half[$row]);
+                for $column in 0..$to {
+                    let $value = line[$column];
+                    $write;
+                }
+            },
+        );
     }};
 }
 

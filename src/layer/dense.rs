@@ -20,11 +20,11 @@ use core::marker::PhantomData;
 /// ```
 ///
 /// ```
-/// use shapewise::prelude::*;
+/// use shapewise::{nalgebra, prelude::*};
 ///
 /// network! { struct Line: Shape1<2> -> Shape1<1> { fit: Dense<2, 1> } }
 /// let mut model = Model::<Line>::new(1);
-/// model.layer_mut(Line::fit).weight_mut().copy_from_slice(&[2.0, 3.0]);
+/// model.layer_mut(Line::fit).set_weight(&nalgebra::Matrix1x2::new(2.0, 3.0));
 /// model.layer_mut(Line::fit).bias_mut()[0] = 1.0;
 /// assert_eq!(model.predict(&Tensor1::from([10.0, 100.0]))[0], 321.0);
 /// ```
@@ -34,7 +34,7 @@ impl<In: Shape, const IN: usize, const OUT: usize, A: LayerOption> Layer<In> for
     type Out = Shape1<OUT>;
     const NAME: Name = A::OPTIONS.name(Name::new("Dense", &[IN, OUT]));
     const PARAMETERS: &'static [Parameter] = &[
-        Parameter::new("weight", &[OUT, IN]).outputs_last().random(IN),
+        Parameter::new("weight", &[OUT, IN]).as_matrix::<By<IN, OUT>>().random(IN),
         Parameter::new("bias", &[OUT]).random(IN).only_if(!A::OPTIONS.has(Options::NO_BIAS)),
     ];
     const MULTIPLY_ADDS: usize = IN * OUT;

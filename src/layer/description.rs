@@ -2,6 +2,7 @@
 
 use super::aligned;
 use crate::Dims;
+use crate::kernel::matrix::{PANEL, Sizes};
 use core::{fmt, ops::Range};
 
 /// A layer's name with its sizes and options, such as `Conv<1, 4, 5, 5, Stride<4, 4>>`.
@@ -118,6 +119,8 @@ pub struct Parameter {
     /// The distance in memory between neighbours along each axis.
     pub(crate) strides: [usize; 4],
     pub(crate) start: Start,
+    /// Whether it is a matrix in panels, for which the strides mean nothing.
+    pub(crate) is_in_panels: bool,
     is_present: bool,
 }
 
@@ -126,7 +129,15 @@ impl Parameter {
     pub const fn new(name: &'static str, sizes: &[usize]) -> Self {
         let dims = Dims::new(sizes);
         let strides = [dims.positions(), dims.size(2) * dims.size(3), dims.size(3), 1];
-        Self { name, dims, role: Role::Trained, strides, start: Start::Filled(0.0), is_present: true }
+        Self {
+            name,
+            dims,
+            role: Role::Trained,
+            strides,
+            start: Start::Filled(0.0),
+            is_in_panels: false,
+            is_present: true,
+        }
     }
 
     /// Starts uniform within ±1/√`fan_in`, where `fan_in` is how many inputs each output sums.
@@ -160,18 +171,32 @@ impl Parameter {
         if self.is_present { self.dims.len() } else { 0 }
     }
 
+    /// Stores `[output][input]` as the dense kernels read the matrix `W`.
+    pub(crate) const fn as_matrix<W: Sizes>(self) -> Self {
+        if W::IS_IN_PANELS { Self { is_in_panels: true, strides: [0; 4], ..self } } else { self.outputs_last() }
+    }
+
+    /// The place in memory of one number.
+    #[inline]
+    pub(crate) fn place(&self, index: [usize; 4]) -> usize {
+        if !self.is_in_panels {
+            return (0..4).map(|axis| index[axis] * self.strides[axis]).sum();
+        }
+        let first = index[0] - index[0] % PANEL;
+        first * self.dims.size(1) + index[1] * PANEL.min(self.dims.size(0) - first) + index[0] - first
+    }
+
     /// The place in memory of each number, in row-major order.
     pub(crate) fn places(&self) -> impl Iterator<Item = usize> + use<> {
-        let (dims, strides, mut index, mut place) = (self.dims, self.strides, [0; 4], 0);
+        let (tensor, mut index) = (*self, [0; 4]);
         (0..self.len()).map(move |_| {
-            let here = place;
-            for axis in (0..dims.rank()).rev() {
+            let here = tensor.place(index);
+            for axis in (0..tensor.dims.rank()).rev() {
                 index[axis] += 1;
-                place += strides[axis];
-                if index[axis] < dims.size(axis) {
+                if index[axis] < tensor.dims.size(axis) {
                     break;
                 }
-                place -= core::mem::take(&mut index[axis]) * strides[axis];
+                index[axis] = 0;
             }
             here
         })

@@ -52,7 +52,7 @@ impl<N, L, In> Named<N, L, In> {
 /// network! { struct Net: Shape3<1, 2, 4> -> Shape1<2> { conv: Conv<1, 1, 2, 2>, Flatten, head: Dense<3, 2> } }
 /// let mut model = Net::init(1);
 /// model.layer_mut(Net::conv).set_kernel(0, 0, &Matrix2::new(1.0, -1.0, 1.0, -1.0));
-/// *model.layer_mut(Net::head).weight_mut() = Matrix2x3::new(1.0, 2.0, 3.0, 4.0, 5.0, 6.0);
+/// model.layer_mut(Net::head).set_weight(&Matrix2x3::new(1.0, 2.0, 3.0, 4.0, 5.0, 6.0));
 /// assert_eq!(model.layer(Net::head).weight()[(1, 0)], 4.0);
 /// ```
 pub struct LayerView<Numbers, L, In> {
@@ -78,10 +78,6 @@ impl<Numbers, L: Layer<In>, In: Shape> LayerView<Numbers, L, In> {
         L::DESCRIPTION.tensors_from(0).find(|(tensor, _)| tensor.name == name)
     }
 
-    fn weight_place() -> Range<usize> {
-        0..L::PARAMETERS[0].len()
-    }
-
     fn bias_place() -> Range<usize> {
         const { assert!(L::PARAMETERS[1].len() > 0, "this layer has no bias") };
         Self::place("bias").expect("the bias exists").1
@@ -90,8 +86,8 @@ impl<Numbers, L: Layer<In>, In: Shape> LayerView<Numbers, L, In> {
     /// The place of a weight, given its index in PyTorch's order.
     fn weight_at(index: [usize; 4]) -> usize {
         let weight = &L::PARAMETERS[0];
-        assert!((0..4).all(|axis| index[axis] < weight.dims.size(axis)), "{} has no such channel", L::NAME);
-        (0..4).map(|axis| index[axis] * weight.strides[axis]).sum()
+        assert!((0..4).all(|axis| index[axis] < weight.dims.size(axis)), "{} has no weight at {index:?}", L::NAME);
+        weight.place(index)
     }
 }
 
@@ -125,14 +121,14 @@ impl<T: Real, Net: Network, In: Shape> LayerView<&mut [T], Net, In> {
 
 /// Gives the views of a layer a method to read, and one to change, a tensor that lies as nalgebra's type does.
 macro_rules! block {
-    ([$($generics:tt)*] $layer:ty, $(#[$doc:meta])* $read:ident, $change:ident: $block:ty, $place:ident) => {
+    ([$($generics:tt)*] $layer:ty, $(#[$doc:meta])* $read:ident, $change:ident: $block:ty) => {
         impl<'a, T: Real, In: Shape, $($generics)*> LayerView<&'a [T], $layer, In>
         where
             $layer: Layer<In>,
         {
             $(#[$doc])*
             pub fn $read(&self) -> &'a $block {
-                &bytemuck::cast_slice(&self.numbers[Self::$place()])[0]
+                &bytemuck::cast_slice(&self.numbers[Self::bias_place()])[0]
             }
         }
 
@@ -142,23 +138,66 @@ macro_rules! block {
         {
             $(#[$doc])*
             pub fn $change(self) -> &'a mut $block {
-                &mut bytemuck::cast_slice_mut(&mut self.numbers[Self::$place()])[0]
+                &mut bytemuck::cast_slice_mut(&mut self.numbers[Self::bias_place()])[0]
             }
         }
     };
 }
 block!([const I: usize, const O: usize, A] Dense<I, O, A>,
-    /// The weights, with a row for each output: `y = weight * x + bias`.
-    weight, weight_mut: SMatrix<T, O, I>, weight_place);
-block!([const I: usize, const O: usize, A] Dense<I, O, A>,
     /// The bias of each output.
-    bias, bias_mut: SVector<T, O>, bias_place);
+    bias, bias_mut: SVector<T, O>);
 block!([const I: usize, const O: usize, const H: usize, const W: usize, A, B, C, D, E] Conv<I, O, H, W, A, B, C, D, E>,
     /// The bias of each output channel.
-    bias, bias_mut: SVector<T, O>, bias_place);
+    bias, bias_mut: SVector<T, O>);
 block!([const I: usize, const O: usize, const K: usize, A, B, C, D, E] Conv1d<I, O, K, A, B, C, D, E>,
     /// The bias of each output channel.
-    bias, bias_mut: SVector<T, O>, bias_place);
+    bias, bias_mut: SVector<T, O>);
+
+impl<T: Real, Numbers: Deref<Target = [T]>, In: Shape, const I: usize, const O: usize, A>
+    LayerView<Numbers, Dense<I, O, A>, In>
+where
+    Dense<I, O, A>: Layer<In>,
+{
+    /// A copy of the weights, with a row for each output: `y = weight * x + bias`.
+    ///
+    /// The copy is on the stack, so read a large layer with [`weight_block`](Self::weight_block).
+    pub fn weight(&self) -> SMatrix<T, O, I> {
+        self.weight_block(0, 0)
+    }
+
+    /// A copy of the `R` by `C` weights that start at a row and column.
+    ///
+    /// # Panics
+    /// If the block does not lie within the weights.
+    pub fn weight_block<const R: usize, const C: usize>(&self, row: usize, column: usize) -> SMatrix<T, R, C> {
+        SMatrix::from_fn(|down, across| self.numbers[Self::weight_at([row + down, column + across, 0, 0])])
+    }
+
+    /// Replaces the weights.
+    pub fn set_weight(&mut self, weight: &SMatrix<T, O, I>)
+    where
+        Numbers: DerefMut,
+    {
+        self.set_weight_block(0, 0, weight);
+    }
+
+    /// Replaces the weights that start at a row and column.
+    ///
+    /// # Panics
+    /// If the block does not lie within the weights.
+    pub fn set_weight_block<const R: usize, const C: usize>(
+        &mut self,
+        row: usize,
+        column: usize,
+        block: &SMatrix<T, R, C>,
+    ) where
+        Numbers: DerefMut,
+    {
+        for (index, &weight) in block.iter().enumerate().rev() {
+            self.numbers[Self::weight_at([row + index % R, column + index / R, 0, 0])] = weight;
+        }
+    }
+}
 
 macro_rules! kernels {
     ($layer:ident<$($size:ident),+>: $block:ty) => {

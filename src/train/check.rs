@@ -54,7 +54,8 @@ impl Passes {
 
         // Moving the weights off their usual start lets no factor of 1 or term of 0 hide a mistake.
         each_trained(network, |place| block[place] += 0.1 * random());
-        let [mut x, dy] = [network.input, network.output].map(|dims| (0..samples * dims.len()).map(|_| random()).collect::<Vec<f64>>());
+        let [mut x, dy] = [network.input, network.output]
+            .map(|dims| (0..samples * dims.len()).map(|_| random()).collect::<Vec<f64>>());
 
         // Memory that a layer must overwrite starts as NaN. The loss is the dot product of y and dy.
         let (mut y, mut memory) = (vec![f64::NAN; dy.len()], vec![f64::NAN; needs.to_train(samples)]);
@@ -72,7 +73,9 @@ impl Passes {
             if tensor.role == Role::Trained && result.is_ok() {
                 let places: Vec<usize> = tensor.places().map(|place| range.start + place).collect();
                 let computed: Vec<f64> = places.iter().map(|&place| gradient[place] - 1.0).collect();
-                result = compare(path.join(tensor), block, &places, &computed, |block| forward(block, &x, &mut y, &mut memory));
+                result = compare(path.join(tensor), block, &places, &computed, |block| {
+                    forward(block, &x, &mut y, &mut memory)
+                });
             }
         });
         result?;
