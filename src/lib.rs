@@ -72,6 +72,7 @@ pub mod prelude {
     pub use crate::{Gradients, Init, Mlp, Model, Network, State, Tape, Workspace, include_model, network};
     pub use crate::{
         Real, ReshapeAny, Shape, Shape1, Shape2, Shape3, Shape4, Tensor, Tensor1, Tensor2, Tensor3, Tensor4,
+        TensorShape,
     };
     #[cfg(feature = "alloc")]
     pub use crate::{Trainer, Weights, data::prelude::*};

@@ -126,3 +126,25 @@ fn scaled<V: Vector>(
         });
     }
 }
+
+kernel! {
+    /// Gives zero if every number is finite, and else NaN.
+    pub fn sum_times_zero(plan: (), values: &[T], sum: &mut T) = times_zero; tiny if values.len() <= TINY
+}
+
+#[inline(always)]
+fn times_zero<V: Vector>(zero: V, _: impl Plan<()>, values: &[V::Real], sum: &mut V::Real) {
+    const CHAINS: usize = 8;
+    let (groups, mut sums) = (values.chunks_exact(CHAINS * V::LANES), [zero.empty_sum(); CHAINS]);
+    let rest = groups.remainder();
+    for group in groups {
+        for chain in 0..CHAINS {
+            sums[chain] = zero.load(&group[chain * V::LANES..][..V::LANES]).mul_add(zero, sums[chain]);
+        }
+    }
+    spans!(V, rest.len(), |span| sums[0] = zero.read(rest, span).mul_add(zero, sums[0]));
+    for chain in 1..CHAINS {
+        sums[0] = sums[0] + sums[chain];
+    }
+    *sum = sums[0].sum();
+}

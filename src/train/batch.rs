@@ -5,7 +5,8 @@
 
 use super::loss::{Loss, Takes};
 use crate::data::{Augment, Dataset};
-use crate::kernel::{Varying, rows::add};
+use crate::kernel::rows::{Elements, add, sum_times_zero};
+use crate::kernel::{Fixed, Varying};
 use crate::layer::{Context, Trainable, aligned, carve, mix};
 use crate::network::predict::Portions;
 use crate::network::{buffer::Buffer, run};
@@ -267,6 +268,12 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
         };
         run::forward::<N, T>(block, x, y, state, memory, context);
         self.score(indices, &context, bytemuck::cast_slice(y), bytemuck::cast_slice_mut(dy), tally);
+        if self.training {
+            // An infinite input can saturate a layer and leave the loss finite, but its gradient is NaN.
+            let mut zero_if_finite = T::ZERO;
+            sum_times_zero(Fixed::<Elements<N::Input>>::PLAN, x, &mut zero_if_finite);
+            tally.loss += zero_if_finite.as_f64();
+        }
         let parameters = match destination {
             _ if !tally.loss.is_finite() || self.scale == T::ZERO => return,
             Destination::Nowhere(_) => return,
