@@ -1,18 +1,25 @@
 //! Arithmetic on sizes, as types.
 //!
-//! Stable Rust cannot write `Shape1<{ A + B }>` for generic `A` and `B`. A table turns each size into a number of
-//! `typenum`, which does the arithmetic, and turns the result back. The table ends at 1,024.
+//! Stable Rust cannot write `Shape1<{ A + B }>` for generic `A` and `B`. `typenum` turns each size into a type and does
+//! the arithmetic, and a table turns the result back. Both end at 1,024.
 
 use crate::{Shape1, Shape2, Shape3, Shape4};
 use core::ops::{Add, Div, Mul, Sub};
-use typenum::{B0, B1, Diff, NonZero, Prod, Quot, Sum, U0, U1, U1024, UInt};
+use typenum::{B0, B1, Const, Diff, NonZero, Prod, Quot, Sum, ToUInt, U, U0, U1, U1024, UInt};
 
-/// A size, to look up in the table.
+/// A size as a type.
 pub struct Size<const N: usize>;
 
-/// Whatever stands for a number of `typenum`, given that its sizes are in the table.
+/// Whatever stands for a number of `typenum`, given that its sizes are small enough.
 pub trait Formula {
     type Value;
+}
+
+impl<const N: usize> Formula for Size<N>
+where
+    Const<N>: ToUInt,
+{
+    type Value = U<N>;
 }
 
 /// A number of `typenum` that is in the table.
@@ -26,10 +33,6 @@ pub type Value<F> = <F as Formula>::Value;
 /// Lists a number, and those that are written with up to one more binary digit for each `*`.
 macro_rules! table {
     ($number:ty = $size:expr;) => {
-        impl Formula for Size<{ $size }> {
-            type Value = $number;
-        }
-
         impl Listed for $number {
             type Size = Size<{ $size }>;
         }
