@@ -1,9 +1,9 @@
 //! `Dense` and `Conv` against plain loops, on sizes that leave a remainder in every tile.
 
 use crate::support::{assert_close, flat, narrow, noise, tensors, widen};
+use shapewise::Dims;
 use shapewise::layer::{Backward, Forward, Layer, Name, Parameter};
 use shapewise::prelude::*;
-use shapewise::{Dims, TensorShape};
 
 /// Multiplies each number by its own gain. Its gradient, `Σ x dx`, shows the input gradient of the layer after it.
 struct Gain;
@@ -171,6 +171,8 @@ dense! {
     dense_257_83: 257 -> 83;
     dense_3_300: 3 -> 300;
     dense_300_2: 300 -> 2;
+    dense_61_208: 61 -> 208;
+    dense_283_49: 283 -> 49;
     dense_149_263: 149 -> 263;
 }
 
@@ -211,9 +213,10 @@ convolutions! {
     conv_5_7_one_output: [5, 4, 3] -> 7, [4, 3], 1, 0, 1, 1;
     conv_2_5_padded_past_window: [2, 3, 2] -> 5, [2, 1], 1, 3, 1, 1;
     conv_16_16_wide: [16, 13, 11] -> 16, [3, 3], 1, 1, 1, 1;
-    conv_17_33_wide: [17, 9, 15] -> 33, [3, 3], 1, 0, 1, 1;
+    conv_17_33_wide: [17, 17, 19] -> 33, [3, 3], 1, 0, 1, 1;
     conv_32_64_wide: [32, 7, 9] -> 64, [3, 3], 1, 1, 1, 1;
-    conv_70_47_wide: [70, 5, 7] -> 47, [3, 3], 1, 1, 1, 1;
+    conv_70_47_wide: [70, 7, 9] -> 47, [3, 3], 1, 1, 1, 1;
+    conv_29_31_wide: [29, 10, 11] -> 31, [3, 3], 1, 2, 1, 1;
     conv_23_70_strided: [23, 9, 8] -> 70, [3, 3], 2, 1, 1, 1;
     conv_130_29_pointwise: [130, 3, 5] -> 29, [1, 1], 1, 0, 1, 1;
     conv_19_67_pointwise_strided: [19, 7, 6] -> 67, [1, 1], 2, 0, 1, 1;

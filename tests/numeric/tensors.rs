@@ -2,9 +2,9 @@
 
 use crate::support::{assert_close, flat, noise, samples, widen};
 use proptest::prelude::*;
+use shapewise::infer::Filters;
 use shapewise::nalgebra::{Matrix2x3, SMatrix, SVector, Vector3};
 use shapewise::prelude::*;
-use shapewise::{TensorShape, infer::Filters};
 
 fn random<S: TensorShape, T: Real>(name: &str) -> Tensor<S, T> {
     samples(name, 1)[0]
@@ -87,7 +87,7 @@ fn products_and_sums_agree_with_nalgebra() {
     compare_with_nalgebra::<2, 3, 4>();
     compare_with_nalgebra::<1, 67, 1>();
     compare_with_nalgebra::<37, 1, 5>();
-    compare_with_nalgebra::<19, 71, 83>();
+    compare_with_nalgebra::<19, 151, 83>();
 }
 
 #[test]

@@ -99,7 +99,6 @@ fn a_loss_that_is_not_finite_names_its_batch_and_changes_nothing() {
 }
 
 #[test]
-#[ignore = "fails: the trainer looks at the loss alone"]
 fn an_infinite_input_that_leaves_the_loss_finite_does_not_reach_the_weights() {
     // Tanh turns infinity into 1, so the loss is finite, but the first layer's gradient is infinity times zero.
     let data = vec![(Tensor1::from([f32::INFINITY, 0.5]), 0)];

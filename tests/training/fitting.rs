@@ -2,8 +2,8 @@
 
 use crate::support::{assert_close, samples, widen};
 use crate::{Noisy, Points, Small, adam, points};
+use shapewise::Error;
 use shapewise::prelude::*;
-use shapewise::{Error, TensorShape};
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 
@@ -277,7 +277,7 @@ fn parameters_are_plain_numbers_in_pytorch_order() {
 fn a_square_weight_is_not_transposed() {
     network! { struct Net: Shape1<10> -> Shape1<10> { square: Dense<10, 10, NoBias> } }
     let (matrix, x, mut model) = (samples::<Shape2<10, 10>, f32>("w", 1)[0], samples("x", 1)[0], Net::init(1));
-    *model.layer_mut(Net::square).weight_mut() = matrix.into();
+    model.layer_mut(Net::square).set_weight(&matrix.into());
     assert_eq!(model.to_weights().values::<f32>("square.weight").unwrap(), matrix.as_slice());
     let expected = model.layer(Net::square).weight() * shapewise::nalgebra::SVector::from(x);
     assert_close("output", &widen(model.predict(&x).as_slice()), &widen(expected.as_slice()), 1e-5);

@@ -23,7 +23,7 @@ fn a_model_of_100_mb_lives_its_whole_life_on_a_small_stack() {
         Sgd::new(1e-3).step(&mut model, &mut gradients);
         drop(gradients);
 
-        model.layer_mut(Huge::wide).weight_mut()[(47_999, 511)] = 7.0;
+        model.layer_mut(Huge::wide).set_weight_block(47_999, 511, &shapewise::nalgebra::Matrix1::new(7.0));
         model.save(folder.path().join("huge.safetensors")).unwrap();
         assert_eq!(Model::<Huge>::load(folder.path().join("huge.safetensors")).unwrap(), model);
     });
@@ -50,7 +50,8 @@ fn a_dense_layer_takes_9216_flattened_numbers() {
     network! { struct Trunk: Shape3<1, 26, 26> -> Shape1<9216> { Conv<1, 64, 3, 3>, MaxPool<2>, Flatten } }
     let (model, x) = (Net::init(1), samples("x", 1)[0]);
     let (features, layer) = (Trunk::init(1).predict(&x), model.layer(Net::fc));
-    let sum = |row: usize| (0..9216).map(|at| f64::from(layer.weight()[(row, at)] * features[at])).sum::<f64>();
+    let sum =
+        |row| layer.weight_block::<1, 9216>(row, 0).iter().zip(&features).map(|(w, x)| f64::from(w * x)).sum::<f64>();
     let expected: Vec<f64> = (0..128).map(|row| sum(row) + f64::from(layer.bias()[row])).collect();
     assert_close("output", &flat(&[model.predict(&x)]), &expected, 1e-4);
 }
