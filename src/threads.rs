@@ -30,6 +30,11 @@ pub(crate) fn share<Worker: Send, Job>(
     jobs.for_each(|job| work(&mut workers[0], job));
 }
 
+/// Runs jobs that need no memory of their thread's own.
+pub(crate) fn each<Job>(jobs: impl ExactSizeIterator<Item = Job> + Send, work: impl Fn(Job) + Sync) {
+    share(&mut alloc::vec![(); workers_for(jobs.len())], jobs, |(), job| work(job));
+}
+
 #[cfg(feature = "threads")]
 fn next<Items: Iterator>(items: &Mutex<Items>) -> Option<Items::Item> {
     items.lock().expect("taking an item does not panic").next()

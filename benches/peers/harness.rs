@@ -1,42 +1,15 @@
 //! Shapewise's side of the comparison. `compare.py` builds it with the networks, and reads what it prints.
 
-use fearless_simd::{Level, dispatch, prelude::*};
+mod timing;
+
 use shapewise::prelude::*;
-use std::{hint::black_box, time::Instant};
+use std::hint::black_box;
+use timing::{best, fma_limit};
 
 const RATE: f64 = 1e-4;
 
-/// The fastest of many bursts of about a millisecond, in microseconds a sample.
-fn best(samples: usize, mut call: impl FnMut()) -> f64 {
-    let mut burst = |count: u32| {
-        let start = Instant::now();
-        (0..count).for_each(|_| call());
-        start.elapsed().as_secs_f64() / f64::from(count)
-    };
-    burst(2);
-    let count = (1e-4 / burst(1)).ceil() as u32;
-    let (count, start, mut times) = ((1e-3 / burst(count)).ceil() as u32, Instant::now(), Vec::new());
-    while times.len() < 3 || start.elapsed().as_secs_f64() < 0.25 {
-        times.push(burst(count));
-    }
-    times.into_iter().fold(f64::INFINITY, f64::min) / samples as f64 * 1e6
-}
-
-/// Prints the multiply-adds that one core can do in a microsecond.
-pub fn fma_limit() {
-    #[inline(always)]
-    fn chains<S: Simd>(simd: S) -> usize {
-        let (factor, term) = (S::f32s::splat(simd, black_box(0.999)), S::f32s::splat(simd, black_box(0.001)));
-        let mut sums = black_box([term; 12]);
-        for _ in 0..1000 {
-            for sum in &mut sums {
-                *sum = sum.mul_add(factor, term);
-            }
-        }
-        black_box(sums).len() * 1000 * S::f32s::LEN
-    }
-    let run = || dispatch!(Level::new(), simd => chains(simd));
-    println!("limit,,{},0", 1.0 / best(run(), || _ = black_box(run())));
+pub fn report_limit() {
+    println!("limit,,{},0", fma_limit(fearless_simd::Level::new()));
 }
 
 fn report<N: Network>(name: &str, cell: &str, time: f64) {

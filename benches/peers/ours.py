@@ -43,8 +43,9 @@ def write(networks: list[Network]) -> None:
     """Writes the crate, with PyTorch's weights, inputs and outputs for it to check itself against."""
     for folder in ("src/bin", "data"):
         (CRATE / folder).mkdir(parents=True, exist_ok=True)
-    files = {"Cargo.toml": MANIFEST, "src/bin/limit.rs": "fn main() {\n    peers::fma_limit();\n}\n"}
-    files |= {"src/lib.rs": (HERE / "harness.rs").read_text()} | {f"src/bin/{it.name}.rs": program(it) for it in networks}
+    files = {"Cargo.toml": MANIFEST, "src/bin/limit.rs": "fn main() {\n    peers::report_limit();\n}\n"}
+    files |= {"src/lib.rs": (HERE / "harness.rs").read_text(), "src/timing.rs": (HERE / "../support/timing.rs").read_text()}
+    files |= {f"src/bin/{it.name}.rs": program(it) for it in networks}
     for name, text in files.items():
         (CRATE / name).write_text(text)
     shutil.copy(HERE.parents[1] / "Cargo.lock", CRATE)

@@ -2,8 +2,9 @@
 //!
 //! Pictures are `[sample][row][column][channel]` and weights are `[row][column][input][output]`.
 
+pub use super::picks::Picks;
 use super::walk::Walk;
-use super::{Constant, Fixed, Plan, Varying, Vector, depthwise, direct, kernel, max, winograd};
+use super::{Constant, Fixed, Plan, Varying, Vector, depthwise, direct, kernel, max, picks, winograd};
 use crate::Real;
 use crate::shape::Slide;
 use core::marker::PhantomData;
@@ -67,7 +68,7 @@ impl Convolution {
     }
 
     /// The convolution as its method sees it, which may pad further than the layer does.
-    const fn extended(&self) -> Self {
+    pub(super) const fn extended(&self) -> Self {
         if matches!(self.method(), Method::Winograd) { winograd::in_whole_tiles(self) } else { *self }
     }
 
@@ -84,7 +85,13 @@ impl Convolution {
 
     pub const fn backward_room(&self) -> Room {
         let shared = if matches!(self.method(), Method::Direct) { direct::backward_room(self) } else { 0 };
+        let shared = max(shared, if self.takes_picks() { picks::room(self) } else { 0 });
         Room { per_sample: self.copy_len(), shared: max(shared, self.forward_room().shared) }
+    }
+
+    /// Whether its gradient is best given as [`Picks`], if a max pool follows.
+    pub const fn takes_picks(&self) -> bool {
+        picks::suits(self)
     }
 
     /// The start of each window in the padded input.
@@ -149,6 +156,19 @@ pub fn add_weight_gradient<G: Geometry, T: Real>(x: &[T], dy: &[T], gradient: &m
         depthwise::add_weight_gradient(Fixed::<Whole<G>>::PLAN, x, dy, gradient),
         winograd::add_weight_gradient::<G, T>(x, dy, gradient, room),
     );
+}
+
+/// [`add_weight_gradient`] for the gradient that a max pool hands back.
+#[inline(always)]
+pub fn add_picked_weight_gradient<G: Geometry, T: Real>(x: &[T], picks: Picks<T>, gradient: &mut [T], room: &mut [T]) {
+    let (x, room) = pad::<G, T>(x, room);
+    picks::add_weight_gradient(Fixed::<Whole<G>>::PLAN, x, picks, gradient, room);
+}
+
+/// Spreads picks out into the gradient of every output.
+#[inline(always)]
+pub fn expand<G: Geometry, T: Real>(picks: Picks<T>, dy: &mut [T]) {
+    picks::expand(Fixed::<Whole<G>>::PLAN, picks, dy);
 }
 
 /// Writes the gradient of the input: each output hands its gradient back over its window, through the weights.

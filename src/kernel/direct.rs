@@ -10,7 +10,7 @@ use crate::Real;
 use core::marker::PhantomData;
 
 /// The length of the unbroken runs of a window, and the start of each.
-const fn runs(it: &Convolution) -> (usize, Walk) {
+pub const fn runs(it: &Convolution) -> (usize, Walk) {
     let ([across, down], channels) = (it.tap_steps(), it.group()[0]);
     if across == channels || it.columns.taps == 1 {
         (it.columns.taps * channels, Walk::even(down))

@@ -13,6 +13,7 @@ mod direct;
 pub(crate) mod dispatch;
 pub(crate) mod math;
 pub(crate) mod matrix;
+mod picks;
 pub(crate) mod pool;
 mod product;
 pub(crate) mod rows;

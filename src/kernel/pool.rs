@@ -1,5 +1,6 @@
 //! Max and average pooling of pictures whose channels come last.
 
+use super::picks::place;
 use super::{Plan, Vector, kernel, spans};
 use crate::Real;
 use crate::shape::Slide;
@@ -34,6 +35,8 @@ struct Window {
     /// The offset of its first pixel in the input, and of its result in the output.
     input: usize,
     output: usize,
+    /// Its first row and column, and how many it has of each.
+    corner: [usize; 2],
     rows: usize,
     columns: usize,
     /// What an average divides by.
@@ -63,7 +66,7 @@ fn each_window(pool: Pool, outputs: usize, mut visit: impl FnMut(Window)) {
                 let (left, columns, padded_columns) = clip(pool.columns, x);
                 let input = ((sample * pool.rows.input + top) * pool.columns.input + left) * pool.channels;
                 let area = if pool.counts_padding { padded_rows * padded_columns } else { rows * columns };
-                visit(Window { input, output, rows, columns, area });
+                visit(Window { input, output, corner: [top, left], rows, columns, area });
                 output += pool.channels;
             }
         }
@@ -90,6 +93,7 @@ impl Window {
 
 kernel!(large pub fn max(plan: Pool, x: &[T], y: &mut [T]) = largest);
 kernel!(large pub fn max_backward(plan: Pool, x: &[T], y: &[T], dy: &[T], dx: &mut [T]) = to_first_largest);
+kernel!(large pub fn max_picks(plan: Pool, x: &[T], y: &[T], dy: &[T], dx: &mut [T]) = as_picks);
 kernel!(large pub fn average(plan: Pool, x: &[T], y: &mut [T]) = mean);
 kernel!(large pub fn average_backward(plan: Pool, dy: &[T], dx: &mut [T]) = spread);
 
@@ -156,6 +160,51 @@ fn to_first_largest<V: Vector>(
             });
         },
     );
+}
+
+/// [`to_first_largest`], written as [picks](super::picks).
+#[inline(always)]
+fn as_picks<V: Vector>(
+    zero: V,
+    plan: impl Plan<Pool>,
+    x: &[V::Real],
+    y: &[V::Real],
+    dy: &[V::Real],
+    dx: &mut [V::Real],
+) {
+    let pool = plan.get();
+    let (len, count) = (
+        pool.rows.input * pool.columns.input * pool.channels,
+        pool.rows.output() * pool.columns.output() * pool.channels,
+    );
+    for (sample, dx) in dx.chunks_exact_mut(len).enumerate() {
+        let (x, y, (gradients, places)) =
+            (&x[sample * len..][..len], &y[sample * count..][..count], dx.split_at_mut(count));
+        gradients.copy_from_slice(&dy[sample * count..][..count]);
+        each_window(
+            pool,
+            count,
+            #[inline(always)]
+            |window| {
+                let (x, y, places) = (
+                    &x[window.extent(pool)],
+                    &y[window.output..][..pool.channels],
+                    &mut places[window.output..][..pool.channels],
+                );
+                spans!(V, pool.channels, |span| {
+                    let ([top, left], best) = (window.corner, zero.read(y, span));
+                    let mut picked = zero.splat(place(top + window.rows - 1, left + window.columns - 1));
+                    for row in (0..window.rows).rev() {
+                        for column in (0..window.columns).rev() {
+                            let value = zero.read(x, span.shifted((row * pool.columns.input + column) * pool.channels));
+                            picked = V::select(value.equals(best), zero.splat(place(top + row, left + column)), picked);
+                        }
+                    }
+                    picked.write(places, span);
+                });
+            },
+        );
+    }
 }
 
 #[inline(always)]

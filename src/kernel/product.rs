@@ -4,7 +4,7 @@
 //! so `A` can be any view of memory: a transpose, or the overlapping windows of a picture.
 
 use super::tile::{Depth, Panel};
-use super::tiling::{height, panel_vectors};
+use super::tiling::panel_vectors;
 use super::walk::Walk;
 use super::{Plan, Span, Vector, kernel, spans};
 use crate::Real;

@@ -14,6 +14,9 @@ pub trait Element: SimdFloatElement {
 
     /// See [`Vector::low_bits_as_exponent`].
     fn low_bits_as_exponent(self) -> Self;
+    /// The float whose bits are this integer, and back.
+    fn holding(integer: u32) -> Self;
+    fn held(self) -> u32;
 }
 
 macro_rules! element {
@@ -25,6 +28,16 @@ macro_rules! element {
             #[inline(always)]
             fn low_bits_as_exponent(self) -> Self {
                 Self::from_bits(self.to_bits() << Self::FRACTION_BITS)
+            }
+
+            #[inline(always)]
+            fn holding(integer: u32) -> Self {
+                Self::from_bits(integer.into())
+            }
+
+            #[inline(always)]
+            fn held(self) -> u32 {
+                self.to_bits() as u32
             }
         }
     };

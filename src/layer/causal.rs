@@ -35,12 +35,12 @@ pub fn forward<G: Geometry, T: Real>(Forward { parameters, x, y, tape, state, sc
                 (window.split_at_mut(it.fan_in() - channels), state.split_at_mut(slots * channels));
             latest.copy_from_slice(x);
             if slots > 0 {
-                let oldest = bytemuck::cast_slice::<T, u32>(cursor)[0] as usize;
+                let oldest = cursor[0].held() as usize;
                 for (tap, to) in earlier.chunks_exact_mut(channels).enumerate() {
                     to.copy_from_slice(&ring[(oldest + tap * it.columns.dilation) % slots * channels..][..channels]);
                 }
                 ring[oldest * channels..][..channels].copy_from_slice(x);
-                bytemuck::cast_slice_mut::<T, u32>(cursor)[0] = ((oldest + 1) % slots) as u32;
+                cursor[0] = T::holding(((oldest + 1) % slots) as u32);
             }
         }
     }

@@ -9,7 +9,7 @@ use super::{
     Backward, Child, Context, Ending, Fault, Forward, Layer, Memory, Name, Parameters, Scratch, Traits, aligned,
 };
 use crate::kernel::max;
-use crate::{Real, Shape};
+use crate::{Real, Shape, Shape1};
 use core::marker::PhantomData;
 
 /// Where an activation lies during prediction.
@@ -37,6 +37,7 @@ pub struct Needs {
     scratch: Scratch,
     widest: usize,
     ending: Ending,
+    takes_picks: bool,
     pub fault: Fault,
     pub mixes_samples: bool,
 }
@@ -67,8 +68,8 @@ pub trait Chain: 'static {
     /// Predicts into `pass.y` if `FINISH`, else into the arena, which is `pass.scratch`.
     fn predict<T: Real, const FINISH: bool>(pass: Forward<T>);
     fn record<T: Real>(pass: Forward<T>);
-    /// Takes its gradient from `buffers` and not from `pass`.
-    fn propagate<T: Real>(pass: Backward<T>, buffers: Buffers<T>);
+    /// Takes its gradient from `buffers` and not from `pass`. If `PICKS`, it is a pick for each number of `Pooled`.
+    fn propagate<T: Real, const PICKS: bool, Pooled: Shape>(pass: Backward<T>, buffers: Buffers<T>);
 
     #[inline(always)]
     fn forward<T: Real>(pass: Forward<T>) {
@@ -90,7 +91,7 @@ pub trait Chain: 'static {
         let own = carve(&mut pass.scratch, pass.context.samples, const { Self::NEEDS.widest });
         let spare = carve(&mut pass.scratch, pass.context.samples, const { Self::NEEDS.widest });
         let buffers = Buffers { dy: Some(pass.dy), own, spare };
-        Self::propagate(pass, buffers);
+        Self::propagate::<T, false, Shape1<0>>(pass, buffers);
     }
 }
 
@@ -110,13 +111,14 @@ impl Chain for Empty {
         scratch: Scratch::NONE,
         widest: 0,
         ending: Ending::Earlier,
+        takes_picks: false,
         fault: Fault::None,
         mixes_samples: false,
     };
 
     fn predict<T: Real, const FINISH: bool>(_: Forward<T>) {}
     fn record<T: Real>(_: Forward<T>) {}
-    fn propagate<T: Real>(_: Backward<T>, _: Buffers<T>) {}
+    fn propagate<T: Real, const PICKS: bool, Pooled: Shape>(_: Backward<T>, _: Buffers<T>) {}
 }
 
 /// The chain `A`, whose output has the shape `Mid`, and then the layer `B`.
@@ -125,6 +127,8 @@ pub struct Then<A, Mid, B>(PhantomData<(A, Mid, B)>);
 impl<A: Chain, Mid: Shape, B: Layer<Mid>> Then<A, Mid, B> {
     /// The length of the activation between the two, where it is not simply the input.
     const MID: usize = if A::NEEDS.is_empty { 0 } else { Mid::LEN };
+    /// Whether `B` is a max pool that hands picks to a convolution. They must fit where the gradient would be.
+    const PICKS: bool = B::TRAITS.picks_maxima && A::NEEDS.takes_picks && 3 * B::Out::LEN <= Mid::LEN;
     const IN_PLACE: bool = B::TRAITS.in_place && !A::NEEDS.is_empty;
 
     #[inline(always)]
@@ -137,7 +141,7 @@ impl<A: Chain, Mid: Shape, B: Layer<Mid>> Then<A, Mid, B> {
 impl<A: Chain, Mid: Shape, B: Layer<Mid>> Chain for Then<A, Mid, B> {
     const NEEDS: Needs = {
         let (a, b) = (A::NEEDS, B::MEMORY);
-        let a = Needs { layers: a.layers + 1, fault: a.fault.or(B::FAULT), ..a };
+        let a = Needs { layers: a.layers + 1, fault: a.fault.or(B::FAULT), takes_picks: B::TRAITS.takes_picks, ..a };
         let running = b.scratch.beside(Self::MID);
         let other_end = if matches!(a.place, Place::Front) { Place::Back } else { Place::Front };
         if B::TRAITS.is_copy {
@@ -214,9 +218,9 @@ impl<A: Chain, Mid: Shape, B: Layer<Mid>> Chain for Then<A, Mid, B> {
     }
 
     #[inline(always)]
-    fn propagate<T: Real>(pass: Backward<T>, buffers: Buffers<T>) {
+    fn propagate<T: Real, const PICKS: bool, Pooled: Shape>(pass: Backward<T>, buffers: Buffers<T>) {
         if const { B::TRAITS.is_copy } {
-            return A::propagate(pass, buffers);
+            return A::propagate::<T, false, Pooled>(pass, buffers);
         }
         let (Backward { parameters, x, y, dx, tape, scratch, context, .. }, Buffers { dy, own, spare }) =
             (pass, buffers);
@@ -224,16 +228,26 @@ impl<A: Chain, Mid: Shape, B: Layer<Mid>> Chain for Then<A, Mid, B> {
             (split_tape::<A, Mid, B, T>(tape, &context), Self::contexts(context));
         let (earlier, parameters) = parameters.split_at(A::NEEDS.block);
         let dy = dy.unwrap_or_else(|| &own[..y.len()]);
-        if const { A::NEEDS.is_empty } {
-            return Backward { parameters, x, y, dy, dx, tape, scratch, context }.run::<B, Mid>();
+        let goes_on = !A::NEEDS.is_empty && (dx.is_some() || A::NEEDS.block > 0 && !before.is_frozen(A::NEEDS.block));
+        let (input, input_gradient, dx) =
+            if A::NEEDS.is_empty { (x, dx, None) } else { (&*mid, goes_on.then_some(&mut spare[..mid.len()]), dx) };
+        let pass = Backward { parameters, x: input, y, dy, dx: input_gradient, tape, scratch, context };
+        if const { PICKS } {
+            pass.run_as::<B, Mid>(B::backward_from_picks::<T, Pooled>);
+        } else if const { Self::PICKS } {
+            pass.run_as::<B, Mid>(B::backward_to_picks);
+        } else {
+            pass.run::<B, Mid>();
         }
-        let goes_on = dx.is_some() || A::NEEDS.block > 0 && !before.is_frozen(A::NEEDS.block);
-        let mid_gradient = goes_on.then_some(&mut spare[..mid.len()]);
-        Backward { parameters, x: mid, y, dy, dx: mid_gradient, tape, scratch, context }.run::<B, Mid>();
         if goes_on {
             let pass =
                 Backward { parameters: earlier, x, y: mid, dy: &[], dx, tape: earlier_tape, scratch, context: before };
-            A::propagate(pass, Buffers { dy: None, own: spare, spare: own });
+            let buffers = Buffers { dy: None, own: spare, spare: own };
+            if const { Self::PICKS } {
+                A::propagate::<T, true, B::Out>(pass, buffers);
+            } else {
+                A::propagate::<T, false, Shape1<0>>(pass, buffers);
+            }
         }
     }
 }

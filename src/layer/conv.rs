@@ -2,8 +2,8 @@
 
 use super::dense::add_bias_gradient;
 use super::options::{LayerOption, Options};
-use super::{Backward, Fault, Forward, Layer, Memory, Name, Parameter, Scratch, causal};
-use crate::kernel::convolution::{self, Convolution, Geometry, Room};
+use super::{Backward, Fault, Forward, Layer, Memory, Name, Parameter, Scratch, Traits, carve, causal};
+use crate::kernel::convolution::{self, Convolution, Geometry, Picks, Room};
 use crate::{Dims, Real, Shape};
 use core::marker::PhantomData;
 
@@ -154,7 +154,7 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
         it if Self::STREAMS => causal::memory(&it),
         it => Memory {
             scratch: scratch(it.forward_room()),
-            training_scratch: scratch(it.backward_room()),
+            training_scratch: scratch(it.backward_room()).beside(if it.takes_picks() { Self::LEN } else { 0 }),
             ..Memory::NONE
         },
     };
@@ -200,6 +200,24 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
             add_bias_gradient::<Self, T>(dy, bias_gradient);
         }
     }
+
+    /// The same three gradients, where a max pool has made most of `dy` zero.
+    fn backward_from_picks<T: Real>(
+        Backward { parameters, x, dy, dx, scratch, context, .. }: Backward<T>,
+        count: usize,
+    ) {
+        let picks = Picks { batch: dy, len: Self::LEN, count };
+        if let Some(dx) = dx {
+            let ([weight], mut scratch) = (parameters.tensors(), &mut *scratch);
+            let dy = carve(&mut scratch, context.samples, Self::LEN);
+            convolution::expand::<Self, T>(picks, dy);
+            convolution::input_gradient::<Self, T>(dy, weight, dx, scratch);
+        }
+        if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
+            convolution::add_picked_weight_gradient::<Self, T>(x, picks, weight_gradient, scratch);
+            picks.by_sample().for_each(|(dy, _)| add_bias_gradient::<Self, T>(dy, bias_gradient));
+        }
+    }
 }
 
 macro_rules! convolution {
@@ -215,6 +233,7 @@ macro_rules! convolution {
                 Convolved::<In, Self>::LEN.saturating_mul(Convolved::<In, Self>::CONVOLUTION.fan_in());
             const MEMORY: Memory = Convolved::<In, Self>::MEMORY;
             const FAULT: Fault = Convolved::<In, Self>::FAULT;
+            const TRAITS: Traits = Traits { takes_picks: Convolved::<In, Self>::CONVOLUTION.takes_picks(), ..Traits::NONE };
 
             #[inline(always)]
             fn forward<T: Real>(pass: Forward<T>) {
@@ -224,6 +243,10 @@ macro_rules! convolution {
             #[inline(always)]
             fn backward<T: Real>(pass: Backward<T>) {
                 Convolved::<In, Self>::backward(pass);
+            }
+
+            fn backward_from_picks<T: Real, Pooled: Shape>(pass: Backward<T>) {
+                Convolved::<In, Self>::backward_from_picks(pass, Pooled::LEN);
             }
         }
     };

@@ -19,6 +19,8 @@ pub(crate) mod reshape;
 mod residual;
 mod rnn;
 pub(crate) mod softmax;
+#[cfg(feature = "alloc")]
+pub(crate) mod spread;
 mod standardize;
 
 pub use description::{Child, Description, Name, Parameter, Role};
@@ -136,6 +138,14 @@ pub trait Layer<In: Shape>: 'static {
     /// Predicts over its input. Called only if [`Traits::in_place`] is set.
     #[doc(hidden)]
     fn predict_in_place<T: Real>(_parameters: Parameters<'_, T>, _values: &mut [T], _scratch: &mut [T]) {}
+
+    /// [`backward`](Self::backward) that writes `dx` as picks. Called only if [`Traits::picks_maxima`] is set.
+    #[doc(hidden)]
+    fn backward_to_picks<T: Real>(_pass: Backward<'_, T>) {}
+
+    /// [`backward`](Self::backward) whose `dy` is a pick for each number of `Pooled`. See [`Traits::takes_picks`].
+    #[doc(hidden)]
+    fn backward_from_picks<T: Real, Pooled: Shape>(_pass: Backward<'_, T>) {}
 }
 
 /// The memory that a layer asks for, in numbers. It holds leftovers, except for the state, which starts as zeros.
@@ -259,12 +269,20 @@ pub struct Traits {
     pub is_increasing: bool,
     /// It picks maxima, so it can run before an increasing layer and leave that less to do.
     pub picks_maxima: bool,
+    /// Before a layer that picks maxima, it wants only the gradients that are not zero.
+    pub takes_picks: bool,
     pub ending: Ending,
 }
 
 impl Traits {
-    pub const NONE: Self =
-        Self { is_copy: false, in_place: false, is_increasing: false, picks_maxima: false, ending: Ending::Linear };
+    pub const NONE: Self = Self {
+        is_copy: false,
+        in_place: false,
+        is_increasing: false,
+        picks_maxima: false,
+        takes_picks: false,
+        ending: Ending::Linear,
+    };
 }
 
 /// The last function of a network, where a loss can take its place.

@@ -1,5 +1,7 @@
 //! What a layer is handed for its forward and backward pass.
 
+#[cfg(feature = "alloc")]
+use super::spread::Spread;
 use super::{Layer, Parameter, aligned};
 use crate::{Real, Shape};
 use core::ops::Range;
@@ -24,6 +26,9 @@ pub struct Context<'a> {
     pub(crate) start: usize,
     /// Whether the network's last function is left out, because the loss includes it.
     pub(crate) stops_at_logits: bool,
+    /// Whether a large layer shares its batch among threads. There must then be scratch for that.
+    #[cfg_attr(not(feature = "alloc"), expect(dead_code))]
+    pub(crate) spreads: bool,
 }
 
 impl<'a> Context<'a> {
@@ -40,6 +45,7 @@ impl<'a> Context<'a> {
             seed: 0,
             frozen: &[],
             start: 0,
+            spreads: false,
             stops_at_logits,
         }
     }
@@ -217,10 +223,22 @@ const fn is_inlined<L: Layer<In>, In: Shape>() -> bool {
     !cfg!(debug_assertions) && (!L::CHILDREN.is_empty() || L::MULTIPLY_ADDS <= 8192 && In::LEN <= 64)
 }
 
-#[inline(never)]
-fn outlined<Pass>(run: impl FnOnce(Pass), pass: Pass) {
-    run(pass);
+/// Calls a layer's pass in a function of its own, or in several threads.
+macro_rules! outlined {
+    ($name:ident: $pass:ident) => {
+        #[inline(never)]
+        #[cfg_attr(not(feature = "alloc"), expect(clippy::extra_unused_type_parameters))]
+        fn $name<L: Layer<In>, In: Shape, T: Real>(pass: $pass<T>, run: fn($pass<T>)) {
+            #[cfg(feature = "alloc")]
+            if const { Spread::of::<L, In>().work > 0 } && const { Spread::of::<L, In>() }.pays(&pass.context) {
+                return const { Spread::of::<L, In>() }.$name(pass, run);
+            }
+            run(pass);
+        }
+    };
 }
+outlined!(forward: Forward);
+outlined!(backward: Backward);
 
 /// A frozen layer acts as it does in prediction.
 #[inline(always)]
@@ -238,20 +256,26 @@ impl<T: Real> Forward<'_, T> {
             return self.y.copy_from_slice(self.x);
         }
         (self.context, self.parameters.table) = (enter::<L, In>(self.context).0, L::PARAMETERS);
-        if const { is_inlined::<L, In>() } { L::forward(self) } else { outlined(L::forward, self) }
+        if const { is_inlined::<L, In>() } { L::forward(self) } else { forward::<L, In, T>(self, L::forward) }
     }
 }
 
 impl<T: Real> Backward<'_, T> {
     /// Runs the pass of one layer, if anything needs it.
     #[inline(always)]
-    pub(crate) fn run<L: Layer<In>, In: Shape>(mut self) {
+    pub(crate) fn run<L: Layer<In>, In: Shape>(self) {
+        self.run_as::<L, In>(L::backward);
+    }
+
+    /// [`run`](Self::run) with another of the layer's backward passes.
+    #[inline(always)]
+    pub(crate) fn run_as<L: Layer<In>, In: Shape>(mut self, run: fn(Backward<T>)) {
         ((self.context, self.parameters.is_frozen), self.parameters.table) =
             (enter::<L, In>(self.context), L::PARAMETERS);
         if const { is_ending::<L, In>() } && self.context.stops_at_logits {
             self.dx.into_iter().for_each(|dx| dx.copy_from_slice(self.dy));
         } else if self.dx.is_some() || const { L::DESCRIPTION.block > 0 } && !self.parameters.is_frozen {
-            if const { is_inlined::<L, In>() } { L::backward(self) } else { outlined(L::backward, self) }
+            if const { is_inlined::<L, In>() } { run(self) } else { backward::<L, In, T>(self, run) }
         }
     }
 }

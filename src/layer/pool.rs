@@ -90,7 +90,11 @@ macro_rules! pool {
             #[inline(always)]
             fn backward<T: Real>(Backward { x, y, dy, dx, .. }: Backward<T>) {
                 let (plan, Some(dx)) = (Fixed::<Pooled<In, Self>>::PLAN, dx) else { return };
-                if $is_max { pool::max_backward(plan, x, y, dy, dx) } else { pool::average_backward(plan, dy, dx) }
+                if const { $is_max } { pool::max_backward(plan, x, y, dy, dx) } else { pool::average_backward(plan, dy, dx) }
+            }
+
+            fn backward_to_picks<T: Real>(Backward { x, y, dy, dx, .. }: Backward<T>) {
+                dx.into_iter().for_each(|dx| pool::max_picks(Fixed::<Pooled<In, Self>>::PLAN, x, y, dy, dx));
             }
         }
     };

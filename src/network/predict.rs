@@ -89,9 +89,7 @@ impl<N: Network, T: Real> Model<N, T> {
         #[cfg(feature = "alloc")]
         {
             let Portions { chunk, job } = const { Portions::of::<N, T>(false) };
-            let jobs = inputs.chunks(job).zip(outputs.chunks_mut(job));
-            let workers = &mut alloc::vec![(); threads::workers_for(jobs.len())];
-            threads::share(workers, jobs, |(), (inputs, outputs)| {
+            threads::each(inputs.chunks(job).zip(outputs.chunks_mut(job)), |(inputs, outputs)| {
                 inputs.chunks(chunk).zip(outputs.chunks_mut(chunk)).for_each(|(x, y)| self.predict_chunk(x, y));
             });
         }

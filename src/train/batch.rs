@@ -7,6 +7,7 @@ use super::loss::{Loss, Takes};
 use crate::data::{Augment, Dataset};
 use crate::kernel::rows::{Elements, add, sum_times_zero};
 use crate::kernel::{Fixed, Varying};
+use crate::layer::spread::extra_scratch;
 use crate::layer::{Context, Trainable, aligned, carve, mix};
 use crate::network::predict::Portions;
 use crate::network::{buffer::Buffer, run};
@@ -236,7 +237,9 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
     pub const fn memory_len(samples: usize, training: bool) -> usize {
         let network =
             if training { run::tape_len::<N, N::Input>(samples) } else { run::arena_len::<N, N::Input>(samples) };
-        samples * (aligned(N::Input::LEN) + 2 * aligned(N::Output::LEN)) + network
+        samples * (aligned(N::Input::LEN) + 2 * aligned(N::Output::LEN))
+            + network
+            + if training && N::MIXES_SAMPLES { extra_scratch::<N, N::Input>() } else { 0 }
     }
 
     /// Forward, loss and backward, for `samples` rows of which each time step has so many as `steps` says.
@@ -257,6 +260,7 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
             sequences: indices.len(),
             steps,
             frozen: self.frozen,
+            spreads: self.training && N::MIXES_SAMPLES && samples > 1,
             stops_at_logits: L::TAKES != Takes::Outputs,
             ..Context::training(samples, mix(self.seed, indices.get(0) as u64))
         };

@@ -268,7 +268,7 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
 
 /// Whether a network is so small that one sample's pass should be compiled on its own, with every size known.
 const fn is_tiny<N: Network, T: Real>() -> bool {
-    size_of::<N::Record<T>>() <= 4096 && run::state_len::<N>() == 0
+    size_of::<N::Record<T>>() <= 4096 && !N::MIXES_SAMPLES && run::state_len::<N>() == 0
 }
 
 #[inline]

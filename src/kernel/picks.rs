@@ -1,0 +1,177 @@
+//! The gradient that a max pool hands to a convolution, without its zeros.
+//!
+//! Of each pool window only one output has a gradient. A *pick* is that gradient and the place of that output. In
+//! place of its gradient, each sample holds the pool's `dy`, followed by as many places. For each pick, the convolution
+//! adds one window of inputs to one filter's gradient.
+
+use super::convolution::Convolution;
+use super::direct::runs;
+use super::{HAS_SIMD, Plan, Vector, kernel, winograd};
+use crate::Real;
+use core::ops::Range;
+
+/// A row and a column, in the bits of a float so that a vector can select it.
+#[inline(always)]
+pub fn place<T: Real>(row: usize, column: usize) -> T {
+    T::holding((row << 16 | column) as u32)
+}
+
+#[inline(always)]
+fn row_and_column<T: Real>(place: T) -> (usize, usize) {
+    (place.held() as usize >> 16, place.held() as usize & 0xffff)
+}
+
+/// Whether loading a window for each pick beats multiplying by the zeros.
+pub const fn suits(it: &Convolution) -> bool {
+    let cost = (pieces(it, 8) + 2) * it.outputs * if winograd::suits(it) { 4 } else { 2 };
+    let has_places = it.rows.output() < 1 << 14 && it.columns.output() < 1 << 16;
+    HAS_SIMD && it.groups == 1 && has_places && cost <= it.fan_in() * it.outputs.next_multiple_of(8)
+}
+
+/// How many vectors cover a window.
+const fn pieces(it: &Convolution, lanes: usize) -> usize {
+    let run = runs(it).0;
+    if run == 0 { 0 } else { it.fan_in() / run * run.div_ceil(lanes) }
+}
+
+/// Room for each filter's gradient, in whole vectors of any width.
+pub const fn room(it: &Convolution) -> usize {
+    it.outputs * pieces(it, 16) * 16
+}
+
+kernel! {
+    /// Spreads picks out into the gradient of every output.
+    pub fn expand(plan: Convolution, picks: Picks<T>, dy: &mut [T]) = expanded
+}
+
+kernel! {
+    large
+    /// Adds the gradient of the weights. `x` is padded as the convolution's method pads it.
+    pub fn add_weight_gradient(plan: Convolution, x: &[T], picks: Picks<T>, gradient: &mut [T], room: &mut [T]) = picked_windows
+}
+
+/// The picks of a batch.
+#[derive(Clone, Copy)]
+pub struct Picks<'a, T> {
+    pub batch: &'a [T],
+    /// The length of a sample, and how many picks it has.
+    pub len: usize,
+    pub count: usize,
+}
+
+impl<'a, T> Picks<'a, T> {
+    /// The gradients and the places of each sample.
+    #[inline(always)]
+    pub fn by_sample(self) -> impl Iterator<Item = (&'a [T], &'a [T])> {
+        self.batch.chunks_exact(self.len).map(move |sample| sample[..2 * self.count].split_at(self.count))
+    }
+}
+
+#[inline(always)]
+fn expanded<V: Vector>(_: V, plan: impl Plan<Convolution>, picks: Picks<V::Real>, dy: &mut [V::Real]) {
+    let (channels, width) = (plan.get().outputs, plan.get().columns.output());
+    for ((gradients, places), dy) in picks.by_sample().zip(dy.chunks_exact_mut(picks.len)) {
+        dy.fill(V::Real::ZERO);
+        for (gradients, places) in gradients.chunks_exact(channels).zip(places.chunks_exact(channels)) {
+            for channel in 0..channels {
+                let (row, column) = row_and_column(places[channel]);
+                dy[(row * width + column) * channels + channel] += gradients[channel];
+            }
+        }
+    }
+}
+
+/// One vector of a window: its offset in the input, the first weight that it belongs to, and its lanes that count.
+#[inline(always)]
+fn piece<V: Vector>(it: &Convolution, number: usize) -> (usize, usize, Range<usize>) {
+    let (run, starts) = runs(it);
+    let (which, first) = (number / run.div_ceil(V::LANES), number % run.div_ceil(V::LANES) * V::LANES);
+    // The last vector of a run reaches back, or past the run's end if that is shorter than a vector.
+    let start = first.min(run.saturating_sub(V::LANES));
+    (starts.from(which).advance(1) + start, which * run + start, first - start..V::LANES.min(run))
+}
+
+/// How many vectors of a window are summed in one pass over the picks.
+const fn pass_size<V: Vector>(fixed: Option<Convolution>) -> usize {
+    let Some(it) = fixed else { return 5 };
+    let count = pieces(&it, V::LANES);
+    super::max(count.div_ceil(count.div_ceil(10)), 2)
+}
+
+#[inline(always)]
+fn picked_windows<V: Vector, P: Plan<Convolution>>(
+    zero: V,
+    plan: P,
+    x: &[V::Real],
+    picks: Picks<V::Real>,
+    gradient: &mut [V::Real],
+    room: &mut [V::Real],
+) {
+    let it = plan.get().extended();
+    let (count, len) = (pieces(&it, V::LANES), it.padded()[1]);
+    let sums = &mut room[..it.outputs * count * V::LANES];
+    sums.fill(V::Real::ZERO);
+    for (sample, picks) in picks.by_sample().enumerate() {
+        macro_rules! passes {
+            ($($size:literal)*) => {$(
+                if const { pass_size::<V>(P::FIXED) == $size } {
+                    add_sample::<V, $size>(zero, &it, &x[sample * len..], picks, sums);
+                }
+            )*};
+        }
+        passes!(2 3 4 5 6 7 8 9 10);
+    }
+    for number in 0..count {
+        let (_, first, lanes) = piece::<V>(&it, number);
+        for lane in lanes {
+            for (output, total) in gradient[(first + lane) * it.outputs..][..it.outputs].iter_mut().enumerate() {
+                *total += sums[(output * count + number) * V::LANES + lane];
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn add_sample<V: Vector, const SIZE: usize>(
+    zero: V,
+    it: &Convolution,
+    x: &[V::Real],
+    (gradients, places): (&[V::Real], &[V::Real]),
+    totals: &mut [V::Real],
+) {
+    let (count, run) = (pieces(it, V::LANES), runs(it).0);
+    let extent = it.extent() + V::LANES.saturating_sub(run);
+    let (down, across) = (it.rows.stride * it.padded()[0], it.columns.stride * it.inputs);
+    for pass in 0..count.div_ceil(SIZE) {
+        let mut offsets = [0; SIZE];
+        for index in 0..SIZE {
+            offsets[index] = piece::<V>(it, (pass * SIZE + index).min(count - 1)).0.min(extent - V::LANES);
+        }
+        for (output, totals) in totals.chunks_exact_mut(count * V::LANES).enumerate() {
+            let (mut sums, totals) = ([zero; SIZE], &mut totals[pass * SIZE * V::LANES..]);
+            for (gradients, places) in gradients.chunks_exact(it.outputs).zip(places.chunks_exact(it.outputs)) {
+                let ((row, column), gradient) = (row_and_column(places[output]), gradients[output]);
+                let start = row * down + column * across;
+                if let Some(window) = x.get(start..start + extent) {
+                    for index in 0..SIZE {
+                        let inputs = zero.load(&window[offsets[index]..offsets[index] + V::LANES]);
+                        sums[index] = inputs.mul_add(zero.splat(gradient), sums[index]);
+                    }
+                } else {
+                    // A whole vector would pass the end of the batch.
+                    for (totals, offset) in totals.chunks_exact_mut(V::LANES).zip(offsets) {
+                        totals
+                            .iter_mut()
+                            .zip(&x[start + offset..][..run])
+                            .for_each(|(total, &x)| *total += gradient * x);
+                    }
+                }
+            }
+            for index in 0..SIZE {
+                if pass * SIZE + index < count {
+                    sums[index].add_to(totals, super::Span { start: index * V::LANES, len: V::LANES });
+                }
+            }
+        }
+    }
+}
