@@ -39,11 +39,13 @@ enum Method {
 
 impl Convolution {
     /// The input and output channels of one group.
+    #[inline(always)]
     pub const fn group(&self) -> [usize; 2] {
         if self.groups == 0 { [0, 0] } else { [self.inputs / self.groups, self.outputs / self.groups] }
     }
 
     /// How many inputs each output depends on.
+    #[inline(always)]
     pub const fn fan_in(&self) -> usize {
         self.rows.taps * self.columns.taps * self.group()[0]
     }
@@ -53,10 +55,12 @@ impl Convolution {
     }
 
     /// The length of a padded row, and of a padded sample.
+    #[inline(always)]
     pub(super) const fn padded(&self) -> [usize; 2] {
         [self.columns.padded() * self.inputs, self.rows.padded() * self.columns.padded() * self.inputs]
     }
 
+    #[inline(always)]
     const fn method(&self) -> Method {
         if self.groups > 1 && self.groups == self.inputs && self.groups == self.outputs {
             Method::Depthwise
@@ -68,6 +72,7 @@ impl Convolution {
     }
 
     /// The convolution as its method sees it, which may pad further than the layer does.
+    #[inline(always)]
     pub(super) const fn extended(&self) -> Self {
         if matches!(self.method(), Method::Winograd) { winograd::in_whole_tiles(self) } else { *self }
     }
@@ -95,6 +100,7 @@ impl Convolution {
     }
 
     /// The start of each window in the padded input.
+    #[inline(always)]
     pub(super) const fn windows(&self) -> Walk {
         let [line, sample] = self.padded();
         let counts = [self.columns.output(), self.rows.output()];
@@ -102,11 +108,13 @@ impl Convolution {
     }
 
     /// The distances between the taps of a window: across, then down.
+    #[inline(always)]
     pub(super) const fn tap_steps(&self) -> [usize; 2] {
         [self.columns.dilation * self.inputs, self.rows.dilation * self.padded()[0]]
     }
 
     /// How much of the padded input a window stretches over.
+    #[inline(always)]
     pub(super) const fn extent(&self) -> usize {
         let [across, down] = self.tap_steps();
         (self.rows.taps - 1) * down + (self.columns.taps - 1) * across + self.inputs
@@ -165,10 +173,10 @@ pub fn add_picked_weight_gradient<G: Geometry, T: Real>(x: &[T], picks: Picks<T>
     picks::add_weight_gradient(Fixed::<Whole<G>>::PLAN, x, picks, gradient, room);
 }
 
-/// Spreads picks out into the gradient of every output.
+/// [`input_gradient`] for the gradient that a max pool hands back.
 #[inline(always)]
-pub fn expand<G: Geometry, T: Real>(picks: Picks<T>, dy: &mut [T]) {
-    picks::expand(Fixed::<Whole<G>>::PLAN, picks, dy);
+pub fn picked_input_gradient<G: Geometry, T: Real>(picks: Picks<T>, weights: &[T], dx: &mut [T], room: &mut [T]) {
+    picks::input_gradient(Fixed::<Whole<G>>::PLAN, picks, weights, dx, room);
 }
 
 /// Writes the gradient of the input: each output hands its gradient back over its window, through the weights.
@@ -216,6 +224,7 @@ struct Border {
 }
 
 impl Border {
+    #[inline(always)]
     const fn of(it: &Convolution) -> Self {
         let [line, sample] = it.extended().padded();
         let (first, row_len) = (it.rows.before * line + it.columns.before * it.inputs, it.columns.input * it.inputs);

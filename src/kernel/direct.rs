@@ -10,6 +10,7 @@ use crate::Real;
 use core::marker::PhantomData;
 
 /// The length of the unbroken runs of a window, and the start of each.
+#[inline(always)]
 pub const fn runs(it: &Convolution) -> (usize, Walk) {
     let ([across, down], channels) = (it.tap_steps(), it.group()[0]);
     if across == channels || it.columns.taps == 1 {
@@ -59,6 +60,7 @@ impl<G: Geometry> Constant<Product> for WeightGradient<G> {
 struct WindowGradient<G>(PhantomData<G>);
 
 /// A window's gradient is padded to whole vectors.
+#[inline(always)]
 const fn window_len(it: &Convolution) -> usize {
     if HAS_SIMD { it.fan_in().next_multiple_of(8) } else { it.fan_in() }
 }
@@ -71,9 +73,11 @@ impl<G: Geometry> Constant<Product> for WindowGradient<G> {
     const SMALL: bool = Self::VALUE.columns <= 24 || Self::VALUE.depth <= 24;
 }
 
+const MOST_WINDOWS: usize = if HAS_SIMD { 192 } else { 4 };
+
 /// How many windows' gradients are held at a time.
 const fn band(it: &Convolution) -> usize {
-    if HAS_SIMD { 24 * min(max(256 / max(window_len(it), 1), 1), 8) } else { 4 }
+    min(24 * max(512 / max(window_len(it), 1), 1), MOST_WINDOWS)
 }
 
 /// Room for one group's transposed weights, and a band of windows.
@@ -123,12 +127,19 @@ kernel!(fn add_windows(plan: Convolution, first: usize, windows: &[T], dx: &mut 
 #[inline(always)]
 fn scatter<V: Vector>(zero: V, plan: impl Plan<Convolution>, first: usize, windows: &[V::Real], dx: &mut [V::Real]) {
     let it = plan.get();
-    let ((run, runs), mut places) = (runs(&it), it.windows().from(first));
-    for window in windows.chunks_exact(window_len(&it)) {
-        let (dx, mut runs) = (&mut dx[places.advance(1)..][..it.extent() - it.inputs + it.group()[0]], runs.from(0));
-        for from in window[..it.fan_in()].chunks_exact(run) {
-            let to = &mut dx[runs.advance(1)..][..run];
-            spans!(V, run, |span| zero.read(from, span).add_to(to, span));
+    let ((run, runs), pixels) = (runs(&it), windows.len() / window_len(&it));
+    let (mut runs, mut places, mut starts) = (runs.from(0), it.windows().from(first), [0; MOST_WINDOWS]);
+    starts[..pixels].fill_with(|| places.advance(1));
+    // A load that overlaps a part of a recent store must wait for it, so windows that overlap are visited far apart.
+    let apart = it.columns.reach().div_ceil(it.columns.stride);
+    for number in 0..it.fan_in() / run {
+        let dx = &mut dx[runs.advance(1)..];
+        for first in 0..apart {
+            for pixel in (first..pixels).step_by(apart) {
+                let (from, to) =
+                    (&windows[pixel * window_len(&it) + number * run..][..run], &mut dx[starts[pixel]..][..run]);
+                spans!(V, run, |span| zero.read(from, span).add_to(to, span));
+            }
         }
     }
 }

@@ -2,11 +2,11 @@
 //!
 //! Of each pool window only one output has a gradient. A *pick* is that gradient and the place of that output. In
 //! place of its gradient, each sample holds the pool's `dy`, followed by as many places. For each pick, the convolution
-//! adds one window of inputs to one filter's gradient.
+//! adds one window of inputs to one filter's gradient, and one filter to one window of the input's gradient.
 
 use super::convolution::Convolution;
 use super::direct::runs;
-use super::{HAS_SIMD, Plan, Vector, kernel, winograd};
+use super::{HAS_SIMD, Plan, Vector, kernel, max, spans, transpose, winograd};
 use crate::Real;
 use core::ops::Range;
 
@@ -22,6 +22,7 @@ fn row_and_column<T: Real>(place: T) -> (usize, usize) {
 }
 
 /// Whether loading a window for each pick beats multiplying by the zeros.
+#[inline(always)]
 pub const fn suits(it: &Convolution) -> bool {
     let cost = (pieces(it, 8) + 2) * it.outputs * if winograd::suits(it) { 4 } else { 2 };
     let has_places = it.rows.output() < 1 << 14 && it.columns.output() < 1 << 16;
@@ -29,19 +30,28 @@ pub const fn suits(it: &Convolution) -> bool {
 }
 
 /// How many vectors cover a window.
+#[inline(always)]
 const fn pieces(it: &Convolution, lanes: usize) -> usize {
     let run = runs(it).0;
     if run == 0 { 0 } else { it.fan_in() / run * run.div_ceil(lanes) }
 }
 
-/// Room for each filter's gradient, in whole vectors of any width.
+/// The room that either gradient needs, with vectors of any width.
 pub const fn room(it: &Convolution) -> usize {
-    it.outputs * pieces(it, 16) * 16
+    let wide = widened(it, 16);
+    max(it.outputs * pieces(it, 16) * 16, it.outputs * wide.fan_in() + wide.padded()[1])
+}
+
+/// The convolution with its input channels padded to whole vectors.
+#[inline(always)]
+const fn widened(it: &Convolution, lanes: usize) -> Convolution {
+    Convolution { inputs: it.inputs.next_multiple_of(lanes), ..*it }
 }
 
 kernel! {
-    /// Spreads picks out into the gradient of every output.
-    pub fn expand(plan: Convolution, picks: Picks<T>, dy: &mut [T]) = expanded
+    large
+    /// Writes the gradient of the input.
+    pub fn input_gradient(plan: Convolution, picks: Picks<T>, weights: &[T], dx: &mut [T], room: &mut [T]) = picked_filters
 }
 
 kernel! {
@@ -67,15 +77,47 @@ impl<'a, T> Picks<'a, T> {
     }
 }
 
+/// The sums have whole vectors of channels. Windows that overlap then meet in whole vectors, which a load can take
+/// from an earlier store without waiting for it.
 #[inline(always)]
-fn expanded<V: Vector>(_: V, plan: impl Plan<Convolution>, picks: Picks<V::Real>, dy: &mut [V::Real]) {
-    let (channels, width) = (plan.get().outputs, plan.get().columns.output());
-    for ((gradients, places), dy) in picks.by_sample().zip(dy.chunks_exact_mut(picks.len)) {
-        dy.fill(V::Real::ZERO);
-        for (gradients, places) in gradients.chunks_exact(channels).zip(places.chunks_exact(channels)) {
-            for channel in 0..channels {
-                let (row, column) = row_and_column(places[channel]);
-                dy[(row * width + column) * channels + channel] += gradients[channel];
+fn picked_filters<V: Vector>(
+    zero: V,
+    plan: impl Plan<Convolution>,
+    picks: Picks<V::Real>,
+    weights: &[V::Real],
+    dx: &mut [V::Real],
+    room: &mut [V::Real],
+) {
+    let (layer, it) = (plan.get(), widened(&plan.get(), V::LANES));
+    let (filters, sums) = room.split_at_mut(it.outputs * it.fan_in());
+    let (sums, [line, _], (run, starts)) = (&mut sums[..it.padded()[1]], it.padded(), runs(&it));
+    if it.inputs > layer.inputs {
+        filters.fill(V::Real::ZERO);
+    }
+    for (tap, weights) in weights.chunks_exact(layer.inputs * it.outputs).enumerate() {
+        transpose(weights, [layer.inputs, it.outputs], &mut filters[tap * it.inputs..], [it.outputs, it.fan_in()]);
+    }
+
+    let dx_line = it.columns.input * layer.inputs;
+    for ((gradients, places), dx) in picks.by_sample().zip(dx.chunks_exact_mut(it.rows.input * dx_line)) {
+        sums.fill(V::Real::ZERO);
+        for (output, filter) in filters.chunks_exact(it.fan_in()).enumerate() {
+            for (gradients, places) in gradients.chunks_exact(it.outputs).zip(places.chunks_exact(it.outputs)) {
+                let ((row, column), gradient) = (row_and_column(places[output]), zero.splat(gradients[output]));
+                let start = row * it.rows.stride * line + column * it.columns.stride * it.inputs;
+                let (window, mut starts) = (&mut sums[start..start + it.extent()], starts.from(0));
+                for weights in filter.chunks_exact(run) {
+                    let sums = &mut window[starts.advance(1)..][..run];
+                    spans!(V, run, |span| gradient
+                        .mul_add(zero.read(weights, span), zero.read(sums, span))
+                        .write(sums, span));
+                }
+            }
+        }
+        for (row, dx) in dx.chunks_exact_mut(dx_line).enumerate() {
+            let sums = &sums[(it.rows.before + row) * line + it.columns.before * it.inputs..];
+            for (dx, sums) in dx.chunks_exact_mut(layer.inputs).zip(sums.chunks_exact(it.inputs)) {
+                spans!(V, layer.inputs, |span| zero.read(sums, span).write(dx, span));
             }
         }
     }
@@ -95,7 +137,7 @@ fn piece<V: Vector>(it: &Convolution, number: usize) -> (usize, usize, Range<usi
 const fn pass_size<V: Vector>(fixed: Option<Convolution>) -> usize {
     let Some(it) = fixed else { return 5 };
     let count = pieces(&it, V::LANES);
-    super::max(count.div_ceil(count.div_ceil(10)), 2)
+    max(count.div_ceil(count.div_ceil(10)), 2)
 }
 
 #[inline(always)]

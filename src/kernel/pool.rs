@@ -17,12 +17,15 @@ pub struct Pool {
 
 impl Pool {
     /// Whether each input lies under one window at most.
+    #[inline(always)]
     const fn is_disjoint(&self) -> bool {
         self.rows.stride >= self.rows.taps && self.columns.stride >= self.columns.taps
     }
 
     /// Whether each input lies under exactly one window.
+    #[inline(always)]
     const fn is_tiling(&self) -> bool {
+        #[inline(always)]
         const fn tiles(axis: &Slide) -> bool {
             axis.stride == axis.taps && axis.output() * axis.taps >= axis.before + axis.input
         }

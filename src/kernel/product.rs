@@ -46,11 +46,6 @@ impl Product {
             c_stride,
         }
     }
-
-    /// Whether the short runs of neighbouring rows share more than one number.
-    pub const fn rows_overlap(&self) -> bool {
-        self.run <= 32 && (self.a_rows.step() + self.a_step) < self.run * self.a_step
-    }
 }
 
 /// What a result is added to.

@@ -1,7 +1,7 @@
 //! The inside of a [`product`](super::product): a tile of the result that stays in registers.
 
 use super::product::{Product, Start, read_row, write_sums};
-use super::tiling::{Height, height, may_use, panel_vectors};
+use super::tiling::{Height, crosses_runs, height, hides_step, may_use, panel_vectors};
 use super::walk::evenly;
 use super::{Plan, Vector, unrolled};
 use core::ops::Range;
@@ -118,8 +118,7 @@ impl<T: crate::Real> Panel<'_, T> {
         let b_columns = if const { P::FIXED.is_none() && VECTORS == 1 } { V::LANES } else { columns };
         let (mut a_rows, runs) = (product.a_rows.from(rows.start), product.a_runs.from(block.first_run));
         let (line, c_stride, mut step) = (product.a_rows.line(), product.c_stride, product.a_rows.step());
-        if keeps_to_line && product.rows_overlap() {
-            // Seeing that rows share numbers, the compiler would hold those in registers and spill the sums.
+        if keeps_to_line && const { hides_step(P::FIXED) } {
             step = core::hint::black_box(step as u32) as usize;
         }
         let (mut row, mut left_in_line) = (rows.start, line);
@@ -136,45 +135,91 @@ impl<T: crate::Real> Panel<'_, T> {
                 wanted = 0..ROWS.min(rows.end - row);
                 lines = equally_long(a, a_rows.take(wanted.end));
             }
-            let c = &mut c[(row - wanted.start) * c_stride..][..(wanted.end - 1) * c_stride + columns];
+            let c = &mut c[(row - wanted.start) * c_stride..(rows.end - 1) * c_stride + columns];
             row += wanted.len();
 
-            let (mut sums, mut runs, mut b_row) = ([[zero.splat(T::ZERO); VECTORS]; ROWS], runs, 0);
-            for _ in 0..block.runs {
-                let (from, mut parts) = (runs.advance(1) + block.skip * product.a_step, lines);
-                for row in 0..ROWS {
-                    parts[row] = &lines[row][from..][..(block.take - 1) * product.a_step + 1];
+            let mut sums = [[zero.empty_sum(); VECTORS]; ROWS];
+            if const { crosses_runs(P::FIXED) } {
+                let (down, count) = (product.a_runs.step(), product.depth / product.run);
+                let lines = cut(lines, 0, (count - 1) * down + product.run);
+                // The count is hidden so that this stays a loop.
+                for k in 0..core::hint::black_box(product.run).min(product.run) {
+                    add_terms(
+                        &mut sums,
+                        cut(lines, k, (count - 1) * down + 1),
+                        down,
+                        &b[k * b_stride..],
+                        [product.run * b_stride, b_columns],
+                        count,
+                    );
                 }
-                let b = &b[b_row..][..(block.take - 1) * b_stride + b_columns];
-                for k in 0..block.take {
-                    let factors = read_row::<V, VECTORS>(zero, &b[k * b_stride..k * b_stride + b_columns]);
-                    for row in 0..ROWS {
-                        let value = zero.splat(parts[row][k * product.a_step]);
-                        for vector in 0..VECTORS {
-                            sums[row][vector] = value.mul_add(factors[vector], sums[row][vector]);
-                        }
-                    }
+            } else {
+                let mut runs = runs;
+                for run in 0..block.runs {
+                    let parts = cut(
+                        lines,
+                        runs.advance(1) + block.skip * product.a_step,
+                        (block.take - 1) * product.a_step + 1,
+                    );
+                    add_terms(
+                        &mut sums,
+                        parts,
+                        product.a_step,
+                        &b[run * block.take * b_stride..],
+                        [b_stride, b_columns],
+                        block.take,
+                    );
                 }
-                b_row += block.take * b_stride;
             }
 
-            if columns < b_columns || const { V::LANES == 1 } {
-                let spilled = sums;
-                for row in wanted {
-                    start.finish(spilled[row], &mut c[row * c_stride..][..columns]);
+            let is_short = VECTORS == 1 && columns < V::LANES;
+            // Short rows that lie end to end are written as whole vectors, each mending the excess of the one before.
+            let spills_over = is_short && columns == c_stride && c.len() >= (ROWS - 1) * columns + V::LANES;
+            match start.bias::<V, VECTORS>(zero, columns) {
+                Some(bias) if spills_over => write_tile(&sums, Some(bias), wanted, c, [c_stride, V::LANES]),
+                _ if is_short || V::LANES == 1 => {
+                    // Seeing that only some lanes are kept, the compiler would sum them a second time, narrower.
+                    let sums = core::hint::black_box(sums);
+                    for row in wanted {
+                        start.finish(sums[row], &mut c[row * c_stride..][..columns]);
+                    }
                 }
-                continue;
-            }
-            if VECTORS == 1 && b_columns < V::LANES {
-                // Seeing that only some lanes are kept, the compiler would sum them a second time, narrower.
-                sums = core::hint::black_box(sums);
-            }
-            match start.bias::<V, VECTORS>(zero, b_columns) {
                 Some(bias) => write_tile(&sums, Some(bias), wanted, c, [c_stride, b_columns]),
                 None => write_tile(&sums, None, wanted, c, [c_stride, b_columns]),
             }
         }
     }
+}
+
+/// The innermost loop: adds `count` terms to each sum.
+#[inline(always)]
+fn add_terms<V: Vector, const ROWS: usize, const VECTORS: usize>(
+    sums: &mut [[V; VECTORS]; ROWS],
+    a: [&[V::Real]; ROWS],
+    a_step: usize,
+    b: &[V::Real],
+    [b_stride, columns]: [usize; 2],
+    count: usize,
+) {
+    let (any, b) = (sums[0][0], &b[..(count - 1) * b_stride + columns]);
+    for k in 0..count {
+        let factors = read_row::<V, VECTORS>(any, &b[k * b_stride..k * b_stride + columns]);
+        for row in 0..ROWS {
+            let value = any.splat(a[row][k * a_step]);
+            for vector in 0..VECTORS {
+                sums[row][vector] = value.mul_add(factors[vector], sums[row][vector]);
+            }
+        }
+    }
+}
+
+/// The same part of each slice.
+#[inline(always)]
+fn cut<T, const N: usize>(mut slices: [&[T]; N], start: usize, len: usize) -> [&[T]; N] {
+    for index in 0..N {
+        slices[index] = &slices[index][start..][..len];
+    }
+    slices
 }
 
 #[inline(always)]

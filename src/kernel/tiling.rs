@@ -13,12 +13,29 @@ pub struct Height {
 }
 
 /// How many vectors wide a whole panel is.
+#[inline(always)]
 pub const fn panel_vectors<V: Vector>(fixed: Option<Product>) -> usize {
     match fixed {
         _ if V::LANES == 1 || V::REGISTERS == 32 => 4,
         Some(product) if product.columns.div_ceil(V::LANES) == 3 => 3,
         _ => 2,
     }
+}
+
+/// Whether the short runs of neighbouring rows overlap. The compiler unrolls such a run, holds the numbers that rows
+/// share in registers, and spills the sums to make room. [`crosses_runs`] or [`hides_step`] prevents that.
+const fn rows_overlap(product: &Product) -> bool {
+    product.run <= 32 && product.a_rows.step() < product.run * product.a_step
+}
+
+/// Whether the innermost loop goes down a window, across its runs, where rows share nothing.
+pub const fn crosses_runs(fixed: Option<Product>) -> bool {
+    matches!(fixed, Some(it) if rows_overlap(&it) && it.depth > 0 && it.a_runs.line() == 0 && it.a_step == 1)
+}
+
+/// Whether the distance between rows is kept from the compiler. Each row then needs a pointer.
+pub const fn hides_step(fixed: Option<Product>) -> bool {
+    matches!(fixed, Some(it) if rows_overlap(&it)) && !crosses_runs(fixed)
 }
 
 /// The time of one term of a tile, in half cycles: it is bound by multiplications, by loads, or by their latency.
@@ -44,7 +61,7 @@ pub const fn height<V: Vector>(fixed: Option<Product>, vectors: usize) -> Height
         if rows <= 9 && anywhere < least {
             (least, best) = (anywhere, Height { rows, keeps_to_line: false });
         }
-        if rows <= line && (rows <= 9 || !product.rows_overlap()) {
+        if rows <= line && (rows <= 9 || !hides_step(fixed)) {
             let tiles =
                 if product.rows == 0 { 2520 } else { product.rows } as u64 * line.div_ceil(rows) as u64 / line as u64;
             let in_line = tiles as usize * (cost(rows, vectors) * min(depth, 256) + 10);

@@ -40,40 +40,73 @@ fn by_squares<V: Vector>(_: V, plan: impl Plan<Block>, from: &[V::Real], to: &mu
 #[inline(always)]
 fn squares<V: Vector>(zero: V, block: Block, from: &[V::Real], to: &mut [V::Real]) {
     let (Block { rows, columns, strides: [source, result] }, side) = (block, V::LANES);
-    if rows < side || columns < side {
-        let (long, short, from_steps, to_steps) = if rows < side {
-            (columns, rows, [1, source], [result, 1])
-        } else {
-            (rows, columns, [source, 1], [1, result])
-        };
-        for line in 0..short {
-            let (from, to) = (&from[line * from_steps[1]..], &mut to[line * to_steps[1]..]);
-            for index in 0..long {
-                to[index * to_steps[0]] = from[index * from_steps[0]];
+    if rows < side && result == rows && columns >= 2 * side {
+        // Few channels: each column is written as a whole vector, and the next mends its excess.
+        let (mut lines, whole) = ([from; 4], (columns * rows - side) / rows / side * side);
+        for line in 0..side {
+            lines[line] = &from[line.min(rows - 1) * source..][..whole];
+        }
+        for column in (0..whole).step_by(side) {
+            write_square(read_square(zero, lines, column), &mut to[column * rows..], rows);
+        }
+        return one_by_one(Block { columns: columns - whole, ..block }, &from[whole..], &mut to[whole * rows..]);
+    } else if rows < side || columns < side {
+        return one_by_one(block, from, to);
+    }
+    // A band fills whole cache lines of the result while they are in the cache. The last square of each axis overlaps
+    // the one before.
+    const BAND: usize = 64;
+    for band in (0..columns).step_by(BAND) {
+        let first = band.min(columns - side);
+        let (width, to) = (columns.min(band + BAND) - first, &mut to[first * result..]);
+        for row in 0..rows.div_ceil(side) {
+            let (row, mut lines) = ((row * side).min(rows - side), [from; 4]);
+            for line in 0..side {
+                lines[line] = &from[(row + line) * source + first..][..width];
+            }
+            for column in 0..width.div_ceil(side) {
+                let column = (column * side).min(width - side);
+                write_square(read_square(zero, lines, column), &mut to[column * result + row..], result);
             }
         }
-        return;
     }
-    // A band of 16 rows fills whole cache lines of the result. The last square of each axis overlaps the one before.
-    for band in (0..rows).step_by(16) {
-        for column in 0..columns.div_ceil(side) {
-            let column = (column * side).min(columns - side);
-            for row in 0..(rows - band).min(16).div_ceil(side) {
-                let row = (band + row * side).min(rows - side);
-                let mut square = [zero; 4];
-                for line in 0..side {
-                    square[line] = zero.read(from, Span { start: (row + line) * source + column, len: side });
-                }
-                for _ in 0..side.ilog2() {
-                    let before = square;
-                    for pair in 0..side / 2 {
-                        (square[2 * pair], square[2 * pair + 1]) = before[pair].interleave(before[pair + side / 2]);
-                    }
-                }
-                for line in 0..side {
-                    square[line].write(to, Span { start: (column + line) * result + row, len: side });
-                }
-            }
+}
+
+/// Reads a square of as many lines as a vector has lanes, and transposes it.
+#[inline(always)]
+fn read_square<V: Vector>(zero: V, lines: [&[V::Real]; 4], column: usize) -> [V; 4] {
+    let mut square = [zero; 4];
+    for line in 0..V::LANES {
+        square[line] = zero.read(lines[line], Span { start: column, len: V::LANES });
+    }
+    for _ in 0..V::LANES.ilog2() {
+        let before = square;
+        for pair in 0..V::LANES / 2 {
+            (square[2 * pair], square[2 * pair + 1]) = before[pair].interleave(before[pair + V::LANES / 2]);
+        }
+    }
+    square
+}
+
+#[inline(always)]
+fn write_square<V: Vector>(square: [V; 4], mut to: &mut [V::Real], stride: usize) {
+    for line in 0..V::LANES {
+        to = &mut to[if line == 0 { 0 } else { stride }..];
+        square[line].store(&mut to[..V::LANES]);
+    }
+}
+
+#[inline(always)]
+fn one_by_one<T: Copy>(Block { rows, columns, strides: [source, result] }: Block, from: &[T], to: &mut [T]) {
+    let (long, short, from_steps, to_steps) = if rows < columns {
+        (columns, rows, [1, source], [result, 1])
+    } else {
+        (rows, columns, [source, 1], [1, result])
+    };
+    for line in 0..short {
+        let (from, to) = (&from[line * from_steps[1]..], &mut to[line * to_steps[1]..]);
+        for index in 0..long {
+            to[index * to_steps[0]] = from[index * from_steps[0]];
         }
     }
 }

@@ -11,32 +11,37 @@ pub struct Walk {
 }
 
 impl Walk {
+    #[inline(always)]
     pub const fn even(step: usize) -> Self {
         Self { counts: [0, 0], steps: [step, 0, 0] }
     }
 
     /// Loops that carry on where the one inside them ends are merged with it, and loops of one turn are dropped.
+    #[inline(always)]
     pub const fn nested(counts: [usize; 2], steps: [usize; 3]) -> Self {
-        let ([inner, middle], [near, far, farthest]) = (counts, steps);
-        if inner == 0 {
-            Self::even(near)
-        } else if inner == 1 {
-            Self::nested([middle, 0], [far, farthest, 0])
-        } else if inner * near == far {
-            Self::nested([inner * middle, 0], [near, farthest, 0])
-        } else if middle == 1 {
-            Self::nested([inner, 0], [near, farthest, 0])
-        } else {
-            Self { counts, steps }
+        let (mut walk, mut round) = (Self { counts, steps }, 0);
+        while round < 2 {
+            let Self { counts: [inner, middle], steps: [near, far, farthest] } = walk;
+            walk = match inner {
+                0 => Self::even(near),
+                1 => Self { counts: [middle, 0], steps: [far, farthest, 0] },
+                _ if inner * near == far => Self { counts: [inner * middle, 0], steps: [near, farthest, 0] },
+                _ if middle == 1 => Self { counts: [inner, 0], steps: [near, farthest, 0] },
+                _ => walk,
+            };
+            round += 1;
         }
+        walk
     }
 
     /// The length of the innermost loop, or zero if it never ends.
+    #[inline(always)]
     pub const fn line(&self) -> usize {
         self.counts[0]
     }
 
     /// The distance between two offsets of the innermost loop.
+    #[inline(always)]
     pub const fn step(&self) -> usize {
         self.steps[0]
     }

@@ -13,7 +13,9 @@ use crate::shape::Slide;
 use core::marker::PhantomData;
 
 /// Whether the multiplications saved outweigh the transforms, whose work grows with the channels on each side.
+#[inline(always)]
 pub const fn suits(it: &Convolution) -> bool {
+    #[inline(always)]
     const fn is_plain(axis: &Slide) -> bool {
         axis.taps == 3 && axis.stride == 1 && axis.dilation == 1
     }
@@ -28,11 +30,13 @@ pub const fn suits(it: &Convolution) -> bool {
         && cost < 9 * products * pixels
 }
 
+#[inline(always)]
 const fn tiles(it: &Convolution) -> usize {
     it.rows.output().div_ceil(2) * it.columns.output().div_ceil(2)
 }
 
 /// Pads an odd side by one more, so that the last tile has a whole patch.
+#[inline(always)]
 pub const fn in_whole_tiles(it: &Convolution) -> Convolution {
     let (mut rows, mut columns) = (it.rows, it.columns);
     rows.after += it.rows.output() % 2;
@@ -50,6 +54,7 @@ struct Layout {
 }
 
 impl Layout {
+    #[inline(always)]
     const fn of(it: &Convolution) -> Self {
         let (inputs, outputs) = (it.inputs.next_multiple_of(8), it.outputs.next_multiple_of(8));
         Self { band: if inputs * outputs <= 2048 { 24 } else { 48 }, inputs, outputs }
@@ -57,7 +62,9 @@ impl Layout {
 
     /// The distance between the 16 matrices of weights, of patches and of tiles. An odd number of cache lines keeps
     /// them from evicting each other.
+    #[inline(always)]
     const fn planes(self) -> [usize; 3] {
+        #[inline(always)]
         const fn spaced(len: usize) -> usize {
             (len.div_ceil(16) | 1) * 16
         }
@@ -256,6 +263,7 @@ fn planes_to_filters<V: Vector>(zero: V, plan: impl Plan<Convolution>, filters: 
 }
 
 /// The start of each patch in the padded input, and the length of a padded row.
+#[inline(always)]
 const fn patches(it: &Convolution) -> (Walk, usize) {
     let [line, sample] = in_whole_tiles(it).padded();
     let counts = [it.columns.output().div_ceil(2), it.rows.output().div_ceil(2)];

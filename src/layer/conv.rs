@@ -2,7 +2,7 @@
 
 use super::dense::add_bias_gradient;
 use super::options::{LayerOption, Options};
-use super::{Backward, Fault, Forward, Layer, Memory, Name, Parameter, Scratch, Traits, carve, causal};
+use super::{Backward, Fault, Forward, Layer, Memory, Name, Parameter, Scratch, Traits, causal};
 use crate::kernel::convolution::{self, Convolution, Geometry, Picks, Room};
 use crate::{Dims, Real, Shape};
 use core::marker::PhantomData;
@@ -154,7 +154,7 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
         it if Self::STREAMS => causal::memory(&it),
         it => Memory {
             scratch: scratch(it.forward_room()),
-            training_scratch: scratch(it.backward_room()).beside(if it.takes_picks() { Self::LEN } else { 0 }),
+            training_scratch: scratch(it.backward_room()),
             ..Memory::NONE
         },
     };
@@ -202,16 +202,11 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
     }
 
     /// The same three gradients, where a max pool has made most of `dy` zero.
-    fn backward_from_picks<T: Real>(
-        Backward { parameters, x, dy, dx, scratch, context, .. }: Backward<T>,
-        count: usize,
-    ) {
+    fn backward_from_picks<T: Real>(Backward { parameters, x, dy, dx, scratch, .. }: Backward<T>, count: usize) {
         let picks = Picks { batch: dy, len: Self::LEN, count };
         if let Some(dx) = dx {
-            let ([weight], mut scratch) = (parameters.tensors(), &mut *scratch);
-            let dy = carve(&mut scratch, context.samples, Self::LEN);
-            convolution::expand::<Self, T>(picks, dy);
-            convolution::input_gradient::<Self, T>(dy, weight, dx, scratch);
+            let [weight] = parameters.tensors();
+            convolution::picked_input_gradient::<Self, T>(picks, weight, dx, scratch);
         }
         if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
             convolution::add_picked_weight_gradient::<Self, T>(x, picks, weight_gradient, scratch);

@@ -129,7 +129,8 @@ impl Portions {
         let numbers = live + <N::Input as crate::Shape>::LEN;
         let work = (N::DESCRIPTION.multiply_adds + 8 * numbers) * if training { 3 } else { 1 };
         // Each chunk reads every weight, and each job of training has a gradient to add up. Enough samples hide both.
-        let repays_weights = (N::DESCRIPTION.block * if training { 256 } else { 64 }).div_ceil(work);
+        let repays_weights =
+            ((N::DESCRIPTION.block + memory.scratch.shared) * if training { 192 } else { 96 }).div_ceil(work);
         let fits_cache = CACHE_BYTES / (max(numbers, 1) * size_of::<T>());
         let chunk = max(repays_weights.next_power_of_two(), 1 << max(fits_cache, 1).ilog2());
         Self { chunk, job: max(chunk, JOB.div_ceil(work).next_power_of_two()) }

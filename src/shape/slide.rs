@@ -25,15 +25,18 @@ impl Slide {
     }
 
     /// The distance from the first tap to the last, both included.
+    #[inline(always)]
     pub const fn reach(&self) -> usize {
         self.taps.saturating_sub(1) * self.dilation + 1
     }
 
+    #[inline(always)]
     pub const fn padded(&self) -> usize {
         self.before + self.input + self.after
     }
 
     /// How many places the window takes: zero, not a panic, if it cannot take any.
+    #[inline(always)]
     pub const fn output(&self) -> usize {
         let overhang = if self.round_up { self.stride.saturating_sub(1) } else { 0 };
         if self.stride == 0 || self.taps == 0 || self.reach() > self.padded() + overhang {
