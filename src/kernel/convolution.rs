@@ -84,8 +84,11 @@ impl Convolution {
     }
 
     pub const fn forward_room(&self) -> Room {
-        let shared = if matches!(self.method(), Method::Winograd) { winograd::room(self) } else { 0 };
-        Room { per_sample: self.copy_len(), shared }
+        match self.method() {
+            Method::Direct => Room { per_sample: self.copy_len(), shared: 0 },
+            Method::Depthwise => Room { per_sample: 0, shared: 0 },
+            Method::Winograd => Room { per_sample: self.copy_len(), shared: winograd::room(self) },
+        }
     }
 
     pub const fn backward_room(&self) -> Room {
@@ -145,7 +148,8 @@ macro_rules! by_method {
 /// `y = bias + weights ⋆ x`. An empty bias counts as zeros.
 #[inline(always)]
 pub fn forward<G: Geometry, T: Real>(x: &[T], weights: &[T], bias: &[T], y: &mut [T], room: &mut [T]) {
-    let (x, room) = pad::<G, T>(x, room);
+    let (x, room) =
+        if const { G::CONVOLUTION.forward_room().per_sample > 0 } { pad::<G, T>(x, room) } else { (x, room) };
     by_method!(
         G,
         direct::forward::<G, T>(x, weights, bias, y),

@@ -209,9 +209,9 @@ macro_rules! kernel {
                 if const { DETECTS } {
                     let $plan = Varying($plan);
                     if let Some(zero) = widest::<T>() {
-                        return zero.outline(#[inline(always)] move || $body(zero, $plan, $($argument),*));
+                        return zero.outline(#[inline(always)] move |zero| $body(zero, $plan, $($argument),*));
                     } else if let Some(zero) = usual::<T>() {
-                        return zero.outline(#[inline(always)] move || $body(zero, $plan, $($argument),*));
+                        return zero.outline(#[inline(always)] move |zero| $body(zero, $plan, $($argument),*));
                     }
                 }
                 on_baseline($plan, $($argument),*)
@@ -236,7 +236,7 @@ macro_rules! kernel {
                 if const { !DETECTS } {
                     $body(baseline::<T>(), $plan, $($argument),*)
                 } else if let Some(zero) = usual::<T>() {
-                    zero.outline(#[inline(always)] move || $body(zero, $plan, $($argument),*))
+                    zero.outline(#[inline(always)] move |zero| $body(zero, $plan, $($argument),*))
                 } else {
                     fallback($plan.get(), $($argument),*)
                 }

@@ -12,9 +12,9 @@ use super::{Element, Vector};
 use crate::Real;
 use core::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
-/// Splits `e^x` into `(1 + r + r² rest) * power`, with `power` a power of two, which must exist.
+/// Splits `e^x` into `e^r * power`, with `power` a power of two, which must exist. Gives `e^r - 1` unless `WHOLE`.
 #[inline(always)]
-fn exp_parts<V: Vector>(x: V) -> [V; 3] {
+fn exp_parts<V: Vector, const WHOLE: bool>(x: V) -> (V, V) {
     // Adding 1.5 * 2^FRACTION_BITS rounds to a whole number n, and leaves it in the lowest bits.
     let rounder =
         x.constant(const { ((3_u64 << (V::Real::FRACTION_BITS - 1)) + V::Real::EXPONENT_BIAS as u64) as f64 });
@@ -26,20 +26,26 @@ fn exp_parts<V: Vector>(x: V) -> [V; 3] {
     const LN_2_LOW: f64 = -2.121_944_400_546_905_8e-4;
     let r = n.mul_add(x.constant(-LN_2_LOW), n.mul_add(x.constant(-LN_2_HIGH), x));
 
-    // The rest is 1/2! + r/3! + ... Odd and even terms are summed apart, which halves the wait.
-    let square = r * r;
-    let (mut even, mut odd) = (x.constant(1.0 / 720.0), x.constant(1.0 / 120.0));
+    // The series of e^r, summed in pairs of terms so that few steps wait for each other.
+    let (square, lead) = (r * r, if WHOLE { r + x.constant(1.0) } else { r });
+    let mut high = x.constant(1.0 / 720.0);
     if V::Real::IS_DOUBLE {
-        let (mut high_even, mut high_odd) = (x.constant(1.0 / 479_001_600.0), x.constant(1.0 / 6_227_020_800.0));
-        for [even_factorial, odd_factorial] in [[3_628_800.0, 39_916_800.0], [40_320.0, 362_880.0], [720.0, 5040.0]] {
-            high_even = high_even.mul_add(square, x.constant(1.0 / even_factorial));
-            high_odd = high_odd.mul_add(square, x.constant(1.0 / odd_factorial));
-        }
-        (even, odd) = (high_even, high_odd.mul_add(square, odd));
+        high = pair(r, 479_001_600.0, 13.0).mul_add(square, pair(r, 3_628_800.0, 11.0));
+        high = high.mul_add(square, pair(r, 40_320.0, 9.0)).mul_add(square, pair(r, 720.0, 7.0));
     }
-    even = even.mul_add(square, x.constant(1.0 / 24.0)).mul_add(square, x.constant(0.5));
-    odd = odd.mul_add(square, x.constant(1.0 / 6.0));
-    [r, odd.mul_add(r, even), rounded.low_bits_as_exponent()]
+    let (low, high) = (pair(r, 2.0, 3.0), high.mul_add(square, pair(r, 24.0, 5.0)));
+    let series = if WHOLE {
+        high.mul_add(square * square, low.mul_add(square, lead))
+    } else {
+        high.mul_add(square, low).mul_add(square, lead)
+    };
+    (series, rounded.low_bits_as_exponent())
+}
+
+/// `1 / n! + r / (n + 1)!`, given `n!` and `n + 1`.
+#[inline(always)]
+fn pair<V: Vector>(r: V, factorial: f64, next: f64) -> V {
+    r.mul_add(r.constant(1.0 / (factorial * next)), r.constant(1.0 / factorial))
 }
 
 /// Two factors whose product is `e^x`, for any `x`.
@@ -48,8 +54,7 @@ fn exp_factors<V: Vector>(x: V) -> (V, V) {
     // At these limits the power's exponent is all zeros or all ones, which reads as 0 or infinity.
     let lowest = x.constant(const { -(V::Real::EXPONENT_BIAS as f64) * LN_2 });
     let highest = x.constant(const { (V::Real::EXPONENT_BIAS + 1) as f64 * LN_2 });
-    let [r, rest, power] = exp_parts(x.at_least(lowest).at_most(highest));
-    (rest.mul_add(r * r, r + x.constant(1.0)), power)
+    exp_parts::<V, true>(x.at_least(lowest).at_most(highest))
 }
 
 #[inline(always)]
@@ -61,8 +66,8 @@ pub fn exp<V: Vector>(x: V) -> V {
 /// `e^x - 1` without cancellation near zero. Arguments beyond ±40 count as ±40.
 #[inline(always)]
 pub fn exp_m1<V: Vector>(x: V) -> V {
-    let [r, rest, power] = exp_parts(x.at_least(x.constant(-40.0)).at_most(x.constant(40.0)));
-    rest.mul_add(r * r, r).mul_add(power, power - x.constant(1.0))
+    let (less_one, power) = exp_parts::<V, false>(x.at_least(x.constant(-40.0)).at_most(x.constant(40.0)));
+    less_one.mul_add(power, power - x.constant(1.0))
 }
 
 #[inline(always)]

@@ -79,28 +79,30 @@ impl<T: Real> Start<'_, T> {
         Some(vectors)
     }
 
-    /// Writes a row of sums, added to this start.
+    /// What a row's sums start from.
     #[inline(always)]
-    pub fn finish<V: Vector<Real = T>, const VECTORS: usize>(self, sums: [V; VECTORS], row: &mut [T]) {
-        write_sums(sums, self.bias(sums[0], row.len()), row);
+    pub fn of_row<V: Vector<Real = T>, const VECTORS: usize>(self, zero: V, row: &[T]) -> [V; VECTORS] {
+        match self.bias(zero, row.len()) {
+            Some(bias) => bias,
+            None => read_row(zero, row),
+        }
     }
 }
 
-/// Writes a row of sums, added to a bias or else to what the row holds.
 #[inline(always)]
-pub fn write_sums<V: Vector, const VECTORS: usize>(
-    sums: [V; VECTORS],
-    bias: Option<[V; VECTORS]>,
-    row: &mut [V::Real],
-) {
-    let start = match bias {
-        Some(bias) => bias,
-        None => read_row(sums[0], row),
-    };
-    for vector in 0..VECTORS - 1 {
-        (sums[vector] + start[vector]).store(&mut row[vector * V::LANES..][..V::LANES]);
+pub fn write_sum<V: Vector, const VECTORS: usize>(mut sums: [V; VECTORS], start: [V; VECTORS], row: &mut [V::Real]) {
+    for vector in 0..VECTORS {
+        sums[vector] = sums[vector] + start[vector];
     }
-    (sums[VECTORS - 1] + start[VECTORS - 1]).write(row, last_span::<V, VECTORS>(row.len()));
+    write_row(sums, row);
+}
+
+#[inline(always)]
+pub fn write_row<V: Vector, const VECTORS: usize>(vectors: [V; VECTORS], row: &mut [V::Real]) {
+    for vector in 0..VECTORS - 1 {
+        vectors[vector].store(&mut row[vector * V::LANES..][..V::LANES]);
+    }
+    vectors[VECTORS - 1].write(row, last_span::<V, VECTORS>(row.len()));
 }
 
 /// Loads a row that needs `VECTORS` vectors.

@@ -104,8 +104,8 @@ fn add_elements<V: Vector>(zero: V, _: impl Plan<()>, from: &[V::Real], to: &mut
 }
 
 kernel! {
-    /// `y = x * scale + shift`, with a scale and a shift for each column. Without `x`, `y` is changed in place.
-    pub fn scale_columns(plan: usize, x: Option<&[T]>, scale: &[T], shift: &[T], y: &mut [T]) = scaled
+    /// `y = max(x * scale + shift, floor)`, with a scale and a shift for each column. Without `x`, it works in place.
+    pub fn scale_columns(plan: usize, x: Option<&[T]>, scale_shift: [&[T]; 2], floor: T, y: &mut [T]) = scaled
 }
 
 #[inline(always)]
@@ -113,25 +113,32 @@ fn scaled<V: Vector>(
     zero: V,
     plan: impl Plan<usize>,
     x: Option<&[V::Real]>,
-    scale: &[V::Real],
-    shift: &[V::Real],
+    [scale, shift]: [&[V::Real]; 2],
+    floor: V::Real,
     y: &mut [V::Real],
 ) {
-    let width = plan.get();
-    let (scale, shift) = (&scale[..width], &shift[..width]);
-    for (row, y) in y.chunks_exact_mut(width).enumerate() {
-        let x = x.map(|x| &x[row * width..][..width]);
+    let (width, floor) = (plan.get(), zero.splat(floor));
+    // A few rows at a time share each scale and shift, and are still read in order.
+    let band = if width <= 4 * V::LANES { 64 } else { 4 } * width;
+    for (number, y) in y.chunks_mut(band).enumerate() {
+        let x = x.map(|x| &x[number * band..][..y.len()]);
         spans!(V, width, |span| {
-            zero.read(x.unwrap_or(y), span).mul_add(zero.read(scale, span), zero.read(shift, span)).write(y, span)
+            let (scale, shift, mut span) = (zero.read(scale, span), zero.read(shift, span), span);
+            while span.start + span.len <= y.len() {
+                zero.read(x.unwrap_or(y), span).mul_add(scale, shift).at_least(floor).write(y, span);
+                span = span.shifted(width);
+            }
         });
     }
 }
 
 kernel! {
+    #[cfg(feature = "alloc")]
     /// Gives zero if every number is finite, and else NaN.
     pub fn sum_times_zero(plan: (), values: &[T], sum: &mut T) = times_zero; tiny if values.len() <= TINY
 }
 
+#[cfg(feature = "alloc")]
 #[inline(always)]
 fn times_zero<V: Vector>(zero: V, _: impl Plan<()>, values: &[V::Real], sum: &mut V::Real) {
     const CHAINS: usize = 8;

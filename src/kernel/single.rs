@@ -1,7 +1,7 @@
 //! The three products of a dense layer, a sample at a time. Each streams through the weights once.
 
 use super::matrix::Matrix;
-use super::product::read_row;
+use super::product::{read_row, write_row};
 use super::{Plan, Start, Vector, kernel, spans};
 
 /// The most numbers that a product may touch and still be worth inlining.
@@ -117,7 +117,8 @@ fn strip<V: Vector, const VECTORS: usize, const CHAINS: usize>(
     start: Start<V::Real>,
 ) {
     let (columns, mut sums) = (y.len(), [[zero.empty_sum(); VECTORS]; CHAINS]);
-    let (groups, rest) = x.as_chunks::<CHAINS>();
+    sums[0] = start.of_row(zero, y);
+    let ((groups, rest), weights) = (x.as_chunks::<CHAINS>(), &weights[..(x.len() - 1) * stride + columns]);
     for (group, x) in groups.iter().enumerate() {
         let rows = &weights[group * CHAINS * stride..][..(CHAINS - 1) * stride + columns];
         for chain in 0..CHAINS {
@@ -134,7 +135,7 @@ fn strip<V: Vector, const VECTORS: usize, const CHAINS: usize>(
             }
         }
     }
-    start.finish(sums[0], y);
+    write_row(sums[0], y);
 }
 
 #[inline(always)]
@@ -207,7 +208,7 @@ fn outer_products<V: Vector>(
 ) {
     let Matrix { inputs, outputs } = plan.get();
     let (dy, rows) = (&dy[..outputs], gradient[..inputs * outputs].chunks_exact_mut(outputs));
-    for (&x, row) in x[..inputs].iter().zip(rows).rev() {
+    for (&x, row) in x[..inputs].iter().zip(rows) {
         spans!(V, outputs, |span| zero.splat(x).mul_add(zero.read(dy, span), zero.read(row, span)).write(row, span));
     }
 }

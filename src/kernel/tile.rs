@@ -1,6 +1,6 @@
 //! The inside of a [`product`](super::product): a tile of the result that stays in registers.
 
-use super::product::{Product, Start, read_row, write_sums};
+use super::product::{Product, Start, read_row, write_sum};
 use super::tiling::{Height, crosses_runs, height, hides_step, may_use, panel_vectors};
 use super::walk::evenly;
 use super::{Plan, Vector, unrolled};
@@ -60,8 +60,8 @@ impl<T: crate::Real> Panel<'_, T> {
                 }
             )*};
         }
-        tiles!(12 x 1, 11 x 1, 10 x 1, 9 x 1, 8 x 1, 7 x 1, 6 x 1, 5 x 1, 4 x 1, 8 x 2, 7 x 2, 6 x 2, 5 x 2, 4 x 2);
-        tiles!(8 x 3, 7 x 3, 6 x 3, 5 x 3, 4 x 3, 6 x 4, 5 x 4, 4 x 4);
+        tiles!(10 x 1, 9 x 1, 8 x 1, 7 x 1, 6 x 1, 5 x 1, 4 x 1, 8 x 2, 7 x 2, 6 x 2, 5 x 2, 4 x 2);
+        tiles!(8 x 3, 7 x 3, 6 x 3, 5 x 3, 4 x 3, 3 x 3, 6 x 4, 5 x 4, 4 x 4);
     }
 
     /// Does the rows that suit this tile, if it has the panel's width. Lower tiles get the last ones if that wastes less.
@@ -83,7 +83,7 @@ impl<T: crate::Real> Panel<'_, T> {
             let panel = Panel { rows, c: &mut *self.c, ..*self };
             zero.outline(
                 #[inline(always)]
-                move || panel.tiles::<V, P, ROWS, VECTORS>(zero, plan),
+                move |zero| panel.tiles::<V, P, ROWS, VECTORS>(zero, plan),
             );
         }
     }
@@ -117,6 +117,7 @@ impl<T: crate::Real> Panel<'_, T> {
         // Tiles for any sizes read a whole vector of B, even where there are fewer columns.
         let b_columns = if const { P::FIXED.is_none() && VECTORS == 1 } { V::LANES } else { columns };
         let (mut a_rows, runs) = (product.a_rows.from(rows.start), product.a_runs.from(block.first_run));
+        let b = &b[..(block.len() - 1) * b_stride + b_columns];
         let (line, c_stride, mut step) = (product.a_rows.line(), product.c_stride, product.a_rows.step());
         if keeps_to_line && const { hides_step(P::FIXED) } {
             step = core::hint::black_box(step as u32) as usize;
@@ -154,7 +155,11 @@ impl<T: crate::Real> Panel<'_, T> {
                     );
                 }
             } else {
-                let mut runs = runs;
+                let (mut runs, mut lines) = (runs, lines);
+                if const { P::FIXED.is_some() } && product.depth > 0 {
+                    // Checks between unrolled runs would make the compiler put off every multiplication to the end.
+                    lines = cut(lines, 0, product.a_runs.from(block.runs - 1).advance(1) + block.take);
+                }
                 for run in 0..block.runs {
                     let parts = cut(
                         lines,
@@ -181,7 +186,8 @@ impl<T: crate::Real> Panel<'_, T> {
                     // Seeing that only some lanes are kept, the compiler would sum them a second time, narrower.
                     let sums = core::hint::black_box(sums);
                     for row in wanted {
-                        start.finish(sums[row], &mut c[row * c_stride..][..columns]);
+                        let c = &mut c[row * c_stride..][..columns];
+                        write_sum(sums[row], start.of_row(zero, c), c);
                     }
                 }
                 Some(bias) => write_tile(&sums, Some(bias), wanted, c, [c_stride, b_columns]),
@@ -234,7 +240,11 @@ fn write_tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
         #[inline(always)]
         |row| {
             if wanted.contains(&row) {
-                write_sums(sums[row], bias, &mut c[row * stride..][..columns]);
+                let c = &mut c[row * stride..][..columns];
+                match bias {
+                    Some(bias) => write_sum(sums[row], bias, c),
+                    None => write_sum(sums[row], read_row(sums[row][0], c), c),
+                }
             }
         },
     );

@@ -45,8 +45,12 @@ const fn cost(rows: usize, vectors: usize) -> usize {
 
 /// The best height for tiles that are so many vectors wide.
 pub const fn height<V: Vector>(fixed: Option<Product>, vectors: usize) -> Height {
-    // A quarter of the vector registers hold factors, and each row that has a pointer of its own takes a register.
-    let most = if V::LANES == 1 { 4 } else { min(if vectors == 1 { 12 } else { 8 }, V::REGISTERS * 3 / 4 / vectors) };
+    // Beside the sums, the registers hold a row of B and a number of A. With none to spare the compiler spills.
+    let most = if V::LANES == 1 {
+        4
+    } else {
+        min(if vectors == 1 { 10 } else { 8 }, (V::REGISTERS * 15 / 16 - 1 - vectors) / vectors)
+    };
     let mut best = Height { rows: min(most, 8), keeps_to_line: false };
     let Some(product) = fixed else { return best };
     if V::LANES == 1 {
@@ -55,7 +59,7 @@ pub const fn height<V: Vector>(fixed: Option<Product>, vectors: usize) -> Height
     // Finding a row that lies anywhere costs about as much as ten multiplications.
     let (line, depth) = (product.a_rows.line(), if product.depth == 0 { 256 } else { product.depth });
     let (mut least, mut rows) = (usize::MAX, most);
-    while rows >= 4 {
+    while rows >= min(most, 4) {
         let tiles = if product.rows == 0 { 2520 / rows } else { product.rows.div_ceil(rows) };
         let anywhere = tiles * (cost(rows, vectors) * min(depth, 256) + 10 * rows);
         if rows <= 9 && anywhere < least {

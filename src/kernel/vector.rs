@@ -126,8 +126,8 @@ pub trait Vector:
     fn low_bits_as_exponent(self) -> Self;
     /// Alternates the lanes of two vectors.
     fn interleave(self, other: Self) -> (Self, Self);
-    /// Runs `work` in a function of its own that may use this vector's instructions.
-    fn outline(self, work: impl FnOnce());
+    /// Runs `work` in a function of its own that may use this vector's instructions, and gives it zeros.
+    fn outline(self, work: impl FnOnce(Self));
 
     #[inline(always)]
     fn constant(self, value: f64) -> Self {
@@ -216,7 +216,8 @@ impl<S: Simd, T: Real> Register<S, T> {
     #[inline(always)]
     #[allow(dead_code)]
     pub fn zero(simd: S) -> Self {
-        Self(SimdBase::splat(simd, T::ZERO))
+        // A load needs no instruction of the set, so this can be called from anywhere.
+        Self(SimdBase::from_slice(simd, &[T::ZERO; 16][..Self::LANES]))
     }
 }
 
@@ -282,7 +283,10 @@ impl<S: Simd, T: Real> Vector for Register<S, T> {
         fn select(mask: Self::Mask, yes: Self, no: Self) -> Self { Self(mask.select(yes.0, no.0)) }
         fn sum(self) -> T { self.0.reduce_sum() }
         fn low_bits_as_exponent(self) -> Self { Self(SimdFloat::from_bits(self.0.to_bits() << T::FRACTION_BITS)) }
-        fn outline(self, work: impl FnOnce()) { self.0.token().vectorize(work) }
+        fn outline(self, work: impl FnOnce(Self)) {
+            let simd = self.0.token();
+            simd.vectorize(#[inline(always)] move || work(Self::zero(simd)))
+        }
         fn interleave(self, other: Self) -> (Self, Self) {
             let (low, high) = self.0.interleave(other.0);
             (Self(low), Self(high))
@@ -310,7 +314,7 @@ impl<T: Real> Vector for Scalar<T> {
         fn select(mask: bool, yes: Self, no: Self) -> Self { if mask { yes } else { no } }
         fn sum(self) -> T { self.0 }
         fn low_bits_as_exponent(self) -> Self { Self(self.0.low_bits_as_exponent()) }
-        fn outline(self, work: impl FnOnce()) { work() }
+        fn outline(self, work: impl FnOnce(Self)) { work(Self(T::ZERO)) }
         fn interleave(self, other: Self) -> (Self, Self) { (self, other) }
     }
 }

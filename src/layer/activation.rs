@@ -58,7 +58,7 @@ macro_rules! activation {
                 };
                 const FAULT: Fault = Fault::Option.when(Self::COEFFICIENT[1] == 0);
                 const TRAITS: Traits =
-                    Traits { in_place: true, is_increasing: $increasing, $(ending: Ending::$ending,)? ..Traits::NONE };
+                    Traits { in_place: true, is_increasing: $increasing, is_relu: matches!(stringify!($layer).as_bytes(), b"Relu"), $(ending: Ending::$ending,)? ..Traits::NONE };
 
                 #[inline(always)]
                 fn forward<T: Real>(Forward { x, y, .. }: Forward<T>) {
@@ -66,7 +66,7 @@ macro_rules! activation {
                 }
 
                 #[inline(always)]
-                fn predict_in_place<T: Real>(_: Parameters<T>, values: &mut [T], _: &mut [T]) {
+                fn predict_in_place<T: Real, const RELU: bool>(_: Parameters<T>, values: &mut [T], _: &mut [T]) {
                     apply(Fixed::<Elements<In>>::PLAN, T::of(const { ratio(Self::COEFFICIENT) }), None, values);
                 }
 

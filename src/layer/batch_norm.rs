@@ -45,10 +45,22 @@ impl<const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> BatchNorm<C
 
     /// Writes the output, given the statistics. Without `x` it works in place.
     #[inline(always)]
-    fn normalise<In: Shape, T: Real>(tensors: [&[T]; 4], x: Option<&[T]>, y: &mut [T], mut scratch: &mut [T]) {
+    fn normalise<In: Shape, T: Real>(
+        tensors: [&[T]; 4],
+        x: Option<&[T]>,
+        relu: bool,
+        y: &mut [T],
+        mut scratch: &mut [T],
+    ) {
         let (scale, shift) = (carve(&mut scratch, 1, C), carve(&mut scratch, 1, C));
         fold(Varying(()), tensors, T::of(const { Self::OPTIONS.epsilon() }), scale, shift);
-        scale_columns(Fixed::<Channels<In>>::PLAN, x, scale, shift, y);
+        scale_columns(
+            Fixed::<Channels<In>>::PLAN,
+            x,
+            [scale, shift],
+            T::of(if relu { 0.0 } else { f64::NEG_INFINITY }),
+            y,
+        );
     }
 }
 
@@ -68,7 +80,7 @@ impl<In: Shape, const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> 
         .when(In::DIMS.channels() != C)
         .or(Self::OPTIONS.fault(Options::EPSILON | Options::MOMENTUM | Options::NO_AFFINE));
     const MIXES_SAMPLES: bool = true;
-    const TRAITS: Traits = Traits { in_place: true, ..Traits::NONE };
+    const TRAITS: Traits = Traits { in_place: true, takes_relu: true, ..Traits::NONE };
 
     #[inline(always)]
     fn forward<T: Real>(Forward { parameters, x, y, tape, scratch, context, .. }: Forward<T>) {
@@ -78,12 +90,12 @@ impl<In: Shape, const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> 
             measure(Fixed::<Channels<In>>::PLAN, x, mean, variance);
             (tensors[2], tensors[3]) = (mean, variance);
         }
-        Self::normalise::<In, T>(tensors, Some(x), y, scratch);
+        Self::normalise::<In, T>(tensors, Some(x), false, y, scratch);
     }
 
     #[inline(always)]
-    fn predict_in_place<T: Real>(parameters: Parameters<T>, values: &mut [T], scratch: &mut [T]) {
-        Self::normalise::<In, T>(parameters.tensors(), None, values, scratch);
+    fn predict_in_place<T: Real, const RELU: bool>(parameters: Parameters<T>, values: &mut [T], scratch: &mut [T]) {
+        Self::normalise::<In, T>(parameters.tensors(), None, RELU, values, scratch);
     }
 
     fn backward<T: Real>(Backward { parameters, x, dy, dx, tape, mut scratch, context, .. }: Backward<T>) {

@@ -37,7 +37,9 @@ pub struct Needs {
     scratch: Scratch,
     widest: usize,
     ending: Ending,
+    /// Of the last layer.
     takes_picks: bool,
+    takes_relu: bool,
     pub fault: Fault,
     pub mixes_samples: bool,
 }
@@ -65,8 +67,8 @@ pub struct Buffers<'a, T> {
 pub trait Chain: 'static {
     const NEEDS: Needs;
 
-    /// Predicts into `pass.y` if `FINISH`, else into the arena, which is `pass.scratch`.
-    fn predict<T: Real, const FINISH: bool>(pass: Forward<T>);
+    /// Predicts into `pass.y` if `FINISH`, else into the arena, which is `pass.scratch`. `RELU` adds a ReLU.
+    fn predict<T: Real, const FINISH: bool, const RELU: bool>(pass: Forward<T>);
     fn record<T: Real>(pass: Forward<T>);
     /// Takes its gradient from `buffers` and not from `pass`. If `PICKS`, it is a pick for each number of `Pooled`.
     fn propagate<T: Real, const PICKS: bool, Pooled: Shape>(pass: Backward<T>, buffers: Buffers<T>);
@@ -79,7 +81,7 @@ pub trait Chain: 'static {
             Self::record(pass);
         } else {
             let len = const { Self::NEEDS.arena_to_finish }.total(pass.context.samples);
-            Self::predict::<T, true>(Forward { scratch: &mut pass.scratch[..len], ..pass });
+            Self::predict::<T, true, false>(Forward { scratch: &mut pass.scratch[..len], ..pass });
         }
     }
 
@@ -112,11 +114,12 @@ impl Chain for Empty {
         widest: 0,
         ending: Ending::Earlier,
         takes_picks: false,
+        takes_relu: false,
         fault: Fault::None,
         mixes_samples: false,
     };
 
-    fn predict<T: Real, const FINISH: bool>(_: Forward<T>) {}
+    fn predict<T: Real, const FINISH: bool, const RELU: bool>(_: Forward<T>) {}
     fn record<T: Real>(_: Forward<T>) {}
     fn propagate<T: Real, const PICKS: bool, Pooled: Shape>(_: Backward<T>, _: Buffers<T>) {}
 }
@@ -141,7 +144,13 @@ impl<A: Chain, Mid: Shape, B: Layer<Mid>> Then<A, Mid, B> {
 impl<A: Chain, Mid: Shape, B: Layer<Mid>> Chain for Then<A, Mid, B> {
     const NEEDS: Needs = {
         let (a, b) = (A::NEEDS, B::MEMORY);
-        let a = Needs { layers: a.layers + 1, fault: a.fault.or(B::FAULT), takes_picks: B::TRAITS.takes_picks, ..a };
+        let a = Needs {
+            layers: a.layers + 1,
+            fault: a.fault.or(B::FAULT),
+            takes_picks: B::TRAITS.takes_picks,
+            takes_relu: B::TRAITS.takes_relu && Self::IN_PLACE,
+            ..a
+        };
         let running = b.scratch.beside(Self::MID);
         let other_end = if matches!(a.place, Place::Front) { Place::Back } else { Place::Front };
         if B::TRAITS.is_copy {
@@ -165,9 +174,11 @@ impl<A: Chain, Mid: Shape, B: Layer<Mid>> Chain for Then<A, Mid, B> {
     };
 
     #[inline(always)]
-    fn predict<T: Real, const FINISH: bool>(pass: Forward<T>) {
+    fn predict<T: Real, const FINISH: bool, const RELU: bool>(pass: Forward<T>) {
         if const { B::TRAITS.is_copy } {
-            return A::predict::<T, FINISH>(pass);
+            return A::predict::<T, FINISH, false>(pass);
+        } else if const { B::TRAITS.is_relu && A::NEEDS.takes_relu && !FINISH } {
+            return A::predict::<T, false, true>(pass);
         }
         let Forward { parameters, x, y, mut state, scratch: arena, context, .. } = pass;
         let (samples, (before, context)) = (context.samples, Self::contexts(context));
@@ -175,14 +186,14 @@ impl<A: Chain, Mid: Shape, B: Layer<Mid>> Chain for Then<A, Mid, B> {
         let state = carve(&mut state, context.sequences, B::MEMORY.state);
         let pass =
             Forward { parameters, x, y: &mut [], tape: &mut [], state: earlier, scratch: arena, context: before };
-        A::predict::<T, false>(pass);
+        A::predict::<T, false, false>(pass);
 
         let mut scratch = arena;
         let mid = take_end(&mut scratch, A::NEEDS.place, samples, Self::MID);
         let parameters = Parameters { block: &parameters.block[A::NEEDS.block..], table: B::PARAMETERS };
         if const { Self::IN_PLACE && !FINISH } {
             if !(const { B::TRAITS.ending.is_function() } && context.stops_at_logits) {
-                B::predict_in_place(parameters, mid, scratch);
+                B::predict_in_place::<T, RELU>(parameters, mid, scratch);
             }
         } else {
             let other_end = if matches!(A::NEEDS.place, Place::Front) { Place::Back } else { Place::Front };

@@ -29,19 +29,26 @@ fn step<V: Vector>(zero: V, plan: impl Plan<usize>, step: Step<V::Real>) {
     let (Step { from_input, from_hidden, hidden, gates, extra, .. }, size) = (step, plan.get());
     let recorded = if gates.is_empty() { 0 } else { 3 * size };
     for row in 0..hidden.len() / size {
+        rows!(row; from_hidden: 3 * size; from_input: 3 * size, gates: recorded);
+        spans!(V, 2 * size, |span| {
+            let gate = sigmoid(zero.read(from_input, span) + zero.read(from_hidden, span));
+            gate.write(if recorded > 0 { gates } else { from_input }, span);
+        });
+    }
+    // The new state waits for the gates. In a loop of its own, several parts of it are under way at once.
+    for row in 0..hidden.len() / size {
         rows!(row; from_input: 3 * size, from_hidden: 3 * size; hidden: size, gates: recorded, extra: recorded);
         spans!(V, size, |span| {
-            let [first, second, third] = [span, span.shifted(size), span.shifted(2 * size)];
-            let reset = sigmoid(zero.read(from_input, first) + zero.read(from_hidden, first));
-            let update = sigmoid(zero.read(from_input, second) + zero.read(from_hidden, second));
-            let remembered = zero.read(from_hidden, third);
+            let ([second, third], open) =
+                ([span.shifted(size), span.shifted(2 * size)], if recorded > 0 { &*gates } else { from_input });
+            let (reset, update, remembered) =
+                (zero.read(open, span), zero.read(open, second), zero.read(from_hidden, third));
             let new = tanh(reset.mul_add(remembered, zero.read(from_input, third)));
-            update.mul_add(zero.read(hidden, span) - new, new).write(hidden, span);
+            let kept = update * zero.read(hidden, span);
+            (zero.constant(1.0) - update).mul_add(new, kept).write(hidden, span);
             if recorded > 0 {
-                reset.write(gates, first);
-                update.write(gates, second);
                 new.write(gates, third);
-                remembered.write(extra, first);
+                remembered.write(extra, span);
             }
         });
     }

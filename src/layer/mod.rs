@@ -135,9 +135,9 @@ pub trait Layer<In: Shape>: 'static {
         Self::MULTIPLY_ADDS,
     );
 
-    /// Predicts over its input. Called only if [`Traits::in_place`] is set.
+    /// Predicts over its input, and applies a ReLU too if asked. Called only if [`Traits::in_place`] is set.
     #[doc(hidden)]
-    fn predict_in_place<T: Real>(_parameters: Parameters<'_, T>, _values: &mut [T], _scratch: &mut [T]) {}
+    fn predict_in_place<T: Real, const RELU: bool>(_: Parameters<'_, T>, _values: &mut [T], _scratch: &mut [T]) {}
 
     /// [`backward`](Self::backward) that writes `dx` as picks. Called only if [`Traits::picks_maxima`] is set.
     #[doc(hidden)]
@@ -265,6 +265,9 @@ pub struct Traits {
     pub is_copy: bool,
     /// It implements [`Layer::predict_in_place`].
     pub in_place: bool,
+    /// It is a ReLU, and it can apply one that follows it when it predicts in place.
+    pub is_relu: bool,
+    pub takes_relu: bool,
     /// It works on single numbers and never turns a larger one into a smaller one.
     pub is_increasing: bool,
     /// It picks maxima, so it can run before an increasing layer and leave that less to do.
@@ -278,6 +281,8 @@ impl Traits {
     pub const NONE: Self = Self {
         is_copy: false,
         in_place: false,
+        is_relu: false,
+        takes_relu: false,
         is_increasing: false,
         picks_maxima: false,
         takes_picks: false,

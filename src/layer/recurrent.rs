@@ -20,7 +20,7 @@ use core::marker::PhantomData;
 /// One time step of a batch of sequences. Each slice has a row for each sequence.
 pub struct Step<'a, T> {
     /// A row holds `HIDDEN` numbers for each gate.
-    pub from_input: &'a [T],
+    pub from_input: &'a mut [T],
     pub from_hidden: &'a [T],
     /// The output of the step before, and the cell's own memory. Both are updated.
     pub hidden: &'a mut [T],
