@@ -145,7 +145,7 @@ def draw(generator: random.Random, further: bool) -> tuple[tuple[int, ...], list
     activations, layers, work = FURTHER if further else BASIC, [], 0
     rank = choose([1, 2, 3, 3, 3] if further else [1, 3, 3, 3])
     channels = spread(generator, 1, 2048) if rank == 1 else choose([1, 3, spread(generator, 1, 130)])
-    side = spread(generator, 5, 224) * (8 if rank == 2 else 1)
+    side = choose([spread(generator, 5, 224), generator.randint(5, 224)]) * (8 if rank == 2 else 1)
     shape = (channels, *[side] * (rank - 1))
     for _ in range(generator.randint(1, 4) if rank > 1 else 0):
         outputs, size = choose([spread(generator, 1, 130), generator.randint(1, 130)]), generator.randint(1, min(7, side))

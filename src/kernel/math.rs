@@ -26,40 +26,43 @@ fn exp_parts<V: Vector, const WHOLE: bool>(x: V) -> (V, V) {
     const LN_2_LOW: f64 = -2.121_944_400_546_905_8e-4;
     let r = n.mul_add(x.constant(-LN_2_LOW), n.mul_add(x.constant(-LN_2_HIGH), x));
 
-    // The series of e^r, summed in pairs of terms so that few steps wait for each other.
+    // e^r = 1 + r + r² (low + r² high). Terms are summed in pairs, so that few steps wait for each other.
     let (square, lead) = (r * r, if WHOLE { r + x.constant(1.0) } else { r });
-    let mut high = x.constant(1.0 / 720.0);
-    if V::Real::IS_DOUBLE {
-        high = pair(r, 479_001_600.0, 13.0).mul_add(square, pair(r, 3_628_800.0, 11.0));
-        high = high.mul_add(square, pair(r, 40_320.0, 9.0)).mul_add(square, pair(r, 720.0, 7.0));
-    }
-    let (low, high) = (pair(r, 2.0, 3.0), high.mul_add(square, pair(r, 24.0, 5.0)));
-    let series = if WHOLE {
-        high.mul_add(square * square, low.mul_add(square, lead))
+    let (low, high) = if V::Real::IS_DOUBLE {
+        let mut high = taylor(r, 479_001_600.0, 13.0).mul_add(square, taylor(r, 3_628_800.0, 11.0));
+        high = high.mul_add(square, taylor(r, 40_320.0, 9.0)).mul_add(square, taylor(r, 720.0, 7.0));
+        (taylor(r, 2.0, 3.0), high.mul_add(square, taylor(r, 24.0, 5.0)))
     } else {
-        high.mul_add(square, low).mul_add(square, lead)
+        // A minimax fit, which needs one term fewer than Taylor's series for the same error.
+        (line(r, 0.499_993_975, 0.166_669_029), line(r, 0.041_873_717_2, 0.008_329_340_17))
+    };
+    let series = match WHOLE {
+        true => high.mul_add(square * square, low.mul_add(square, lead)),
+        false => high.mul_add(square, low).mul_add(square, lead),
     };
     (series, rounded.low_bits_as_exponent())
 }
 
-/// `1 / n! + r / (n + 1)!`, given `n!` and `n + 1`.
 #[inline(always)]
-fn pair<V: Vector>(r: V, factorial: f64, next: f64) -> V {
-    r.mul_add(r.constant(1.0 / (factorial * next)), r.constant(1.0 / factorial))
+fn line<V: Vector>(r: V, constant: f64, slope: f64) -> V {
+    r.mul_add(r.constant(slope), r.constant(constant))
 }
 
-/// Two factors whose product is `e^x`, for any `x`.
+/// `1 / n! + r / (n + 1)!`, given `n!` and `n + 1`.
 #[inline(always)]
-fn exp_factors<V: Vector>(x: V) -> (V, V) {
-    // At these limits the power's exponent is all zeros or all ones, which reads as 0 or infinity.
-    let lowest = x.constant(const { -(V::Real::EXPONENT_BIAS as f64) * LN_2 });
-    let highest = x.constant(const { (V::Real::EXPONENT_BIAS + 1) as f64 * LN_2 });
-    exp_parts::<V, true>(x.at_least(lowest).at_most(highest))
+fn taylor<V: Vector>(r: V, factorial: f64, next: f64) -> V {
+    line(r, 1.0 / factorial, 1.0 / (factorial * next))
+}
+
+/// The arguments of `exp` at which the power's exponent is all zeros and all ones, which read as 0 and infinity.
+const fn limits<T: Real>() -> [f64; 2] {
+    [-(T::EXPONENT_BIAS as f64) * LN_2, (T::EXPONENT_BIAS + 1) as f64 * LN_2]
 }
 
 #[inline(always)]
 pub fn exp<V: Vector>(x: V) -> V {
-    let (near_one, power) = exp_factors(x);
+    let [lowest, highest] = const { limits::<V::Real>() };
+    let (near_one, power) = exp_parts::<V, true>(x.at_least(x.constant(lowest)).at_most(x.constant(highest)));
     near_one * power
 }
 
@@ -72,7 +75,8 @@ pub fn exp_m1<V: Vector>(x: V) -> V {
 
 #[inline(always)]
 pub fn sigmoid<V: Vector>(x: V) -> V {
-    let (one, (near_one, power)) = (x.constant(1.0), exp_factors(-x));
+    let ([lowest, highest], one) = (const { limits::<V::Real>() }, x.constant(1.0));
+    let (near_one, power) = exp_parts::<V, true>(-x.at_least(x.constant(-highest)).at_most(x.constant(-lowest)));
     one / near_one.mul_add(power, one)
 }
 

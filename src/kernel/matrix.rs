@@ -4,8 +4,8 @@
 //! memory in order, however wide the layer is.
 
 use super::product::{Product, product};
-use super::single::{add_outer_product, row_times_matrix, row_times_transpose};
-use super::{Constant, Fixed, HAS_SIMD, Start, Varying, transpose};
+use super::single::{add_outer_product, row_times_matrix, row_times_transpose, weighted_rows};
+use super::{Constant, Fixed, HAS_SIMD, Start, Varying, Vector, transpose};
 use crate::Real;
 use core::marker::PhantomData;
 
@@ -138,6 +138,12 @@ fn multiply_part<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: 
             row_times_matrix(Fixed::<Times<W>>::PLAN, x, weights, y, start);
         }
     }
+}
+
+/// `y = bias + x W` for one sample, as part of another kernel. `W` is not in panels.
+#[inline(always)]
+pub fn multiply_row<W: Sizes, V: Vector>(zero: V, x: &[V::Real], [weights, bias]: [&[V::Real]; 2], y: &mut [V::Real]) {
+    weighted_rows(zero, Fixed::<Times<W>>::PLAN, x, weights, y, Start::Bias(bias));
 }
 
 /// `dx = dy Wᵀ`

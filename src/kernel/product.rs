@@ -72,7 +72,7 @@ impl<T: Real> Start<'_, T> {
     /// The first `len` numbers of the bias, unless sums are added to what exists.
     #[inline(always)]
     pub fn bias<V: Vector<Real = T>, const VECTORS: usize>(self, zero: V, len: usize) -> Option<[V; VECTORS]> {
-        let (Self::Bias(bias), mut vectors) = (self, [zero.splat(T::ZERO); VECTORS]) else { return None };
+        let (Self::Bias(bias), mut vectors) = (self, [zero.empty_sum(); VECTORS]) else { return None };
         if !bias.is_empty() {
             vectors = read_row(zero, &bias[..len]);
         }

@@ -32,7 +32,7 @@ kernel! {
 const WIDEST: usize = 12;
 
 #[inline(always)]
-fn weighted_rows<V: Vector, P: Plan<Matrix>>(
+pub fn weighted_rows<V: Vector, P: Plan<Matrix>>(
     zero: V,
     plan: P,
     x: &[V::Real],

@@ -11,10 +11,11 @@
 use super::dense::add_bias_gradient;
 use super::options::Options;
 use super::pass::carve;
-use super::{Backward, Forward, Memory, Parameter, Scratch, aligned};
-use crate::kernel::matrix::{Sizes, Transposed, add_outer_products, multiply, multiply_by_transpose};
-use crate::kernel::{Constant, Start, transpose};
+use super::{Backward, Forward, Memory, Parameter, Parameters, Scratch, aligned};
+use crate::kernel::matrix::{Sizes, Transposed, add_outer_products, multiply, multiply_by_transpose, multiply_row};
+use crate::kernel::{Constant, Fixed, Plan, Start, Vector, dispatch::usual, transpose};
 use crate::{Dims, Real, Shape};
+use bytemuck::{Pod, cast_slice_mut, zeroed};
 use core::marker::PhantomData;
 
 /// One time step of a batch of sequences. Each slice has a row for each sequence.
@@ -57,7 +58,12 @@ pub trait Cell: 'static {
     /// Whether `from_input` has a gradient of its own.
     const GRADIENTS_DIFFER: bool;
 
+    /// Room for one row of gates.
+    type Gates<T: Real>: Pod;
+
     fn step<T: Real>(step: Step<T>);
+    /// [`step`](Self::step) as part of another kernel.
+    fn step_on<V: Vector>(zero: V, step: Step<V::Real>);
     fn step_back<T: Real>(step: StepBack<T>);
 }
 
@@ -105,8 +111,32 @@ impl<C: Cell> Recurrent<C> {
         [previous, gates, carve(&mut tape, samples, C::EXTRA * C::HIDDEN)]
     }
 
+    /// One step of one sequence as a single kernel. A small cell's step is mostly waiting, and calls add to that.
+    #[inline(always)]
+    fn stream<V: Vector>(zero: V, block: &[V::Real], x: &[V::Real], mut state: &mut [V::Real], y: &mut [V::Real]) {
+        let [input_weight, hidden_weight, input_bias, hidden_bias] =
+            Parameters { block, table: Self::PARAMETERS }.tensors();
+        let (hidden, memory) = (carve(&mut state, 1, C::HIDDEN), carve(&mut state, 1, C::MEMORY * C::HIDDEN));
+        let mut sums: [C::Gates<V::Real>; 2] = zeroed();
+        let (from_input, from_hidden) = cast_slice_mut(&mut sums).split_at_mut(Self::LEN);
+        multiply_row::<Weights<C, false>, V>(zero, x, [input_weight, input_bias], from_input);
+        multiply_row::<Weights<C, true>, V>(zero, hidden, [hidden_weight, hidden_bias], from_hidden);
+        C::step_on(zero, Step { from_input, from_hidden, hidden, memory, gates: &mut [], extra: &mut [] });
+        y[..C::HIDDEN].copy_from_slice(hidden);
+    }
+
     #[inline(always)]
     pub fn forward<T: Real>(Forward { parameters, x, y, tape, mut state, mut scratch, context }: Forward<T>) {
+        if const { <Fixed<Self> as Plan<usize>>::FIXED.is_some() && crate::kernel::dispatch::DETECTS }
+            && context.sequences * context.samples == 1
+            && !context.recording
+            && let Some(zero) = usual::<T>()
+        {
+            return zero.outline(
+                #[inline(always)]
+                move |zero| Self::stream(zero, parameters.block, x, state, y),
+            );
+        }
         let [input_weight, hidden_weight, input_bias, hidden_bias] = parameters.tensors();
         let [previous, gates, extra] = Self::split_tape(tape, if context.recording { context.samples } else { 0 });
         let hidden = carve(&mut state, context.sequences, C::HIDDEN);
@@ -206,6 +236,13 @@ macro_rules! recurrent {
                 #[inline(always)]
                 fn step<T: Real>(slices: Step<T>) {
                     run_step(Fixed::<Recurrent<Self>>::PLAN, slices);
+                }
+
+                type Gates<T: Real> = [[T; HIDDEN]; $gates];
+
+                #[inline(always)]
+                fn step_on<V: Vector>(zero: V, slices: Step<V::Real>) {
+                    step(zero, Fixed::<Recurrent<Self>>::PLAN, slices);
                 }
 
                 #[inline(always)]

@@ -218,7 +218,7 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
         Store: Storage<R, N, T>,
     {
         let (indices, steps) = longest_first(data, indices, &mut self.sorted);
-        for window in windows(steps, self.window) {
+        for window in windows(steps, if D::HAS_STEPS { self.window } else { 1 }) {
             self.optimizer.check()?;
             let targets = (0..indices.len()).map(|place| indices.get(place)).flat_map(|index| {
                 (window.start..window.end.min(data.steps(index))).filter_map(move |step| data.target_at(index, step))
@@ -303,7 +303,10 @@ pub(super) fn longest_first<'a, S: crate::TensorShape, T: Real, D: Dataset<S, T>
 /// Cuts so many time steps into windows.
 #[inline]
 pub(super) fn windows(steps: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
-    core::iter::successors(Some(0..steps.min(size)), move |last| {
-        (last.end < steps).then(|| last.end..steps.min(last.end + size))
+    let mut start = 0;
+    core::iter::from_fn(move || {
+        let window = start..steps.min(size.saturating_add(start));
+        start = window.end;
+        (!window.is_empty()).then_some(window)
     })
 }
