@@ -12,6 +12,8 @@ pub(crate) fn replace(path: impl AsRef<Path>, bytes: &[u8]) -> Result<(), Error>
         let earlier = fs::metadata(path).ok();
         if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
             return Err(Error::Invalid("it exists and is not a file"));
+        } else if earlier.as_ref().is_some_and(|earlier| earlier.permissions().readonly()) {
+            return Err(Error::Invalid("it is read-only"));
         }
         let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         fs::metadata(folder)?;

@@ -2,7 +2,10 @@
 
 use crate::Error;
 use alloc::{format, vec::Vec};
-use image::{DynamicImage, GrayImage, ImageDecoder, ImageFormat, ImageReader, Limits, RgbImage, metadata::Orientation};
+use image::{
+    DynamicImage, GrayImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits, RgbImage,
+    metadata::Orientation,
+};
 use std::io::{Cursor, Read};
 use std::{fs::File, path::Path};
 
@@ -10,7 +13,7 @@ use std::{fs::File, path::Path};
 const PIXEL_LIMIT: u64 = 200_000_000;
 const SIDE_LIMIT: u32 = 65_535;
 /// The most bytes of a file, and of its decoded pixels.
-const BYTE_LIMIT: u64 = 1 << 30;
+pub(super) const BYTE_LIMIT: u64 = 1 << 30;
 
 /// A decoded picture that is still to be turned upright.
 pub(super) struct Picture {
@@ -47,21 +50,40 @@ impl Picture {
         let (mut reader, mut limits) = (ImageReader::with_format(Cursor::new(bytes), format), Limits::default());
         limits.max_alloc = Some(2 * BYTE_LIMIT);
         reader.limits(limits);
-        let mut decoder = reader.into_decoder().map_err(damaged)?;
+        let mut decoder = match reader.into_decoder() {
+            Err(cause @ ImageError::Unsupported(_)) if format == ImageFormat::Tiff => {
+                return super::unusual_tiff::decode(bytes)?.ok_or_else(|| damaged(cause));
+            }
+            other => other.map_err(damaged)?,
+        };
         check_size(decoder.dimensions(), decoder.total_bytes())?;
-        if format == ImageFormat::Jpeg && !is_whole_jpeg(bytes, decoder.dimensions()) {
+        let is_whole = match format {
+            ImageFormat::Jpeg => is_whole_jpeg(bytes, decoder.dimensions()),
+            // Its orientation comes last, and the decoder would do without.
+            ImageFormat::WebP => {
+                u32::from_le_bytes(bytemuck::pod_read_unaligned(&bytes[4..8])) as usize <= bytes.len() - 8
+            }
+            _ => true,
+        };
+        if !is_whole {
             return Err(damaged("it is cut short"));
         }
-        let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+        // Some programs write JPEG's prefix into the EXIF data of other formats.
+        let exif = decoder.exif_metadata().ok().flatten().unwrap_or_default();
+        let orientation = match exif.strip_prefix(b"Exif\0\0") {
+            Some(exif) => Orientation::from_exif_chunk(exif),
+            None => decoder.orientation().ok(),
+        };
+        let orientation = orientation.unwrap_or(Orientation::NoTransforms);
         Ok(Self { image: DynamicImage::from_decoder(decoder).map_err(damaged)?, orientation })
     }
 }
 
-fn damaged(cause: impl core::fmt::Display) -> Error {
+pub(super) fn damaged(cause: impl core::fmt::Display) -> Error {
     Error::Content(format!("the picture cannot be decoded: {}", format!("{cause}").trim_end()))
 }
 
-fn check_size((width, height): (u32, u32), bytes: u64) -> Result<(), Error> {
+pub(super) fn check_size((width, height): (u32, u32), bytes: u64) -> Result<(), Error> {
     let pixels = u64::from(width) * u64::from(height);
     if pixels == 0 {
         return Err(damaged("it has no pixels"));

@@ -13,6 +13,8 @@ mod pixels;
 #[cfg(feature = "image")]
 mod preprocessing;
 mod sequences;
+#[cfg(feature = "image")]
+mod unusual_tiff;
 
 pub use augment::Augment;
 pub(crate) use dataset::shuffle;

@@ -3,7 +3,7 @@
 use super::Trainer;
 use super::optimizer::{Schedule, Storage};
 use super::rules::Rule;
-use crate::weights::transfer::{OPTIMIZER_PREFIX, Selection};
+use crate::weights::transfer::{OPTIMIZER_PREFIX, Selection, are_finite};
 use crate::{Error, Model, Network, Real, Weights};
 use alloc::{format, string::ToString, vec::Vec};
 #[cfg(feature = "std")]
@@ -36,13 +36,16 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     /// ```
     ///
     /// # Errors
-    /// If the model is not finite.
+    /// If the model or the state is not finite, because such a checkpoint would not load.
     pub fn checkpoint<N: Network, T: Real>(&mut self, model: &Model<N, T>) -> Result<Weights, Error>
     where
         Store: Storage<R, N, T>,
     {
         model.check_finite()?;
         let (mut weights, state) = (model.to_weights(), self.optimizer.state::<N, T>());
+        if !are_finite(state) {
+            return Err(Error::Invalid("the optimiser's state is not finite"));
+        }
         for (slot, name) in R::SLOTS.iter().enumerate() {
             let selection = Selection { prefix: &format!("{OPTIMIZER_PREFIX}{name}."), only_trained: true };
             weights.export(N::DESCRIPTION, &state[slot * model.block().len()..], selection);
@@ -103,7 +106,7 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     /// Saves a [`checkpoint`](Self::checkpoint). A failure leaves an earlier file whole.
     ///
     /// # Errors
-    /// If the model is not finite, or the file cannot be written.
+    /// As for [`checkpoint`](Self::checkpoint), or if the file cannot be written.
     #[cfg(feature = "std")]
     pub fn save_checkpoint<N: Network, T: Real>(
         &mut self,

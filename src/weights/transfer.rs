@@ -131,7 +131,7 @@ impl<N: Network, T: Real> Model<N, T> {
     }
 }
 
-fn are_finite<T: Real>(values: &[T]) -> bool {
+pub(crate) fn are_finite<T: Real>(values: &[T]) -> bool {
     values.iter().fold(true, |all, value| all & value.is_finite())
 }
 
