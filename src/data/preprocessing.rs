@@ -5,7 +5,8 @@ use super::pixels::widen;
 use crate::error::at_path;
 use crate::{Dims, Error, Real, Shape3, Tensor, TensorShape};
 use alloc::{boxed::Box, string::String, string::ToString, vec};
-use image::{imageops::FilterType, metadata::Orientation};
+use image::imageops::{FilterType::Triangle, resize};
+use image::{DynamicImage, metadata::Orientation};
 use std::path::Path;
 
 /// The shape of a grey picture, `Shape3<1, H, W>`, or of a red, green and blue one, `Shape3<3, H, W>`.
@@ -126,7 +127,11 @@ impl Preprocessing {
             let rows = longest(image.height(), image.width(), height as f64 / width as f64);
             image = image.crop_imm((image.width() - columns) / 2, (image.height() - rows) / 2, columns, rows);
         }
-        let mut image = image.resize_exact(width as u32, height as u32, FilterType::Triangle);
+        // The generic function is compiled with this crate, so it is fast in a debug build that optimises only that.
+        let mut image: DynamicImage = match image {
+            DynamicImage::ImageLuma8(grey) => resize(&grey, width as u32, height as u32, Triangle).into(),
+            colour => resize(&colour.into_rgb8(), width as u32, height as u32, Triangle).into(),
+        };
         image.apply_orientation(orientation);
         for (channel, plane) in into.chunks_exact_mut(dims.positions()).enumerate() {
             let pixels = image.as_bytes().chunks_exact(dims.channels());
