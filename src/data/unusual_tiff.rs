@@ -25,7 +25,7 @@ pub(super) fn decode(file: &[u8]) -> Result<Option<Picture>, Error> {
     let (width, height) = decoder.dimensions().map_err(damaged)?;
     let Ok(ColorType::Gray(bits @ (1 | 2 | 4 | 8 | 32))) = decoder.colortype() else { return Ok(None) };
     check_size((width, height), 0)?;
-    // Pixels that were cut off must not be read from the new directory.
+    // What was cut off must not be read from the new directory, so strips and palette must lie in the original.
     let strips = [Tag::StripOffsets, Tag::StripByteCounts].map(|tag| decoder.get_tag_u64_vec(tag).unwrap_or_default());
     if strips[0].iter().zip(&strips[1]).any(|(start, &len)| start.saturating_add(len) > file.len() as u64) {
         return Err(damaged("it is cut short"));
@@ -43,7 +43,8 @@ pub(super) fn decode(file: &[u8]) -> Result<Option<Picture>, Error> {
         usize::from(samples[y as usize * row_len + bit / 8] >> (8 - bits - bit % 8)) & most
     };
     let image = if meaning == PALETTE {
-        let colours = decoder.get_tag_u16_vec(Tag::ColorMap).map_err(damaged)?;
+        let colours = Decoder::new(Cursor::new(file)).and_then(|mut page| page.get_tag_u16_vec(Tag::ColorMap));
+        let colours = colours.map_err(damaged)?;
         Error::check_length("numbers in the palette", 3 << bits, colours.len())?;
         let colour = |index: usize| Rgb([0, 1, 2].map(|channel| (colours[(channel << bits) + index] >> 8) as u8));
         RgbImage::from_fn(width, height, |x, y| colour(sample(x, y))).into()
