@@ -113,7 +113,7 @@ fn a_square_weight_is_not_transposed() {
     weights.insert("fc.weight", &[2, 2], &[1.0, 2.0, 3.0, 4.0]).unwrap();
     let model = Model::<Square>::from_weights(&weights).unwrap();
     assert_eq!(model.predict(&Tensor1::from([1.0, 10.0])).as_slice(), [21.0, 43.0]);
-    assert_eq!(*model.layer(Square::fc).weight(), Matrix2::new(1.0, 2.0, 3.0, 4.0));
+    assert_eq!(model.layer(Square::fc).weight(), Matrix2::new(1.0, 2.0, 3.0, 4.0));
     assert_eq!(model.to_weights().values("fc.weight"), Some(vec![1.0, 2.0, 3.0, 4.0]));
 }
 
@@ -165,4 +165,15 @@ fn other_files_are_told_apart() {
 #[test]
 fn names_from_a_file_cannot_steer_a_terminal() {
     refused_after(|weights| weights.insert("\x1b[2J", &[1], &[0.0]).unwrap(), &[r"unused `\u{1b}[2J`"]);
+}
+
+#[test]
+fn a_large_weight_keeps_its_order_whatever_its_layout_in_memory() {
+    network! { struct Large: Shape1<131> -> Shape1<101> { fc: Dense<131, 101, NoBias> } }
+    let (values, mut weights): (Vec<f32>, _) = ((0..101 * 131_u16).map(f32::from).collect(), Weights::new());
+    weights.insert("fc.weight", &[101, 131], &values).unwrap();
+    let (model, mut x) = (Model::<Large>::from_weights(&weights).unwrap(), Tensor1::zeros());
+    x[130] = 1.0;
+    assert!(model.predict(&x).as_slice().iter().eq(values[130..].iter().step_by(131)));
+    assert_eq!(model.to_weights().values("fc.weight"), Some(values));
 }
