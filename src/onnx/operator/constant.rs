@@ -76,6 +76,13 @@ pub fn concat(node: Node) -> Result<Value> {
     Ok(Array::joined(&parts, node.integer("axis", 0)?)?.into())
 }
 
+/// It has the sign of the divisor.
+pub fn remainder(node: Node) -> Result<Value> {
+    let (a, b) = (node.shape_input(0)?, node.shape_input(1)?);
+    ensure!(!b.values.contains(&0.0), "it divides by zero");
+    Ok(a.zip(b, |a, b| a - b * (a / b).floor())?.into())
+}
+
 pub fn function(node: Node) -> Result<Value> {
     let is_constant = matches!(node.value(0)?, Value::Constant(_));
     ensure!(is_constant, "on the data, it is read only as a part of GELU or of layer normalisation");

@@ -71,6 +71,7 @@ fn find(name: &str) -> Option<(Operator, &'static [&'static str])> {
         "MaxPool" => {
             (window::pool, &[AUTO_PAD, DENSE_WINDOW, "ceil_mode", "kernel_shape", "pads", "storage_order", "strides"])
         }
+        "Mod" => (constant::remainder, &["fmod=0"]),
         "Neg" => (arithmetic::negate, &[]),
         "Pad" => (movement::pad, &["mode=constant", "pads", "value"]),
         "ReduceMax" | "ReduceMean" => (window::reduce, &["axes", "keepdims", "noop_with_empty_axes"]),

@@ -5,6 +5,7 @@ Read the changes to the .rs files before you commit them. keras_fixtures.py make
 
 from collections import OrderedDict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -48,7 +49,10 @@ def picture() -> nn.Module:
         hidden=nn.Linear(5, 6),
         level=nn.LayerNorm(6),
         curve=nn.GELU("tanh"),
-        head=nn.Linear(6, 3),
+        split=nn.Unflatten(1, (2, 3)),
+        mix=nn.Conv1d(2, 2, 2, padding=1),
+        join=nn.Flatten(),
+        head=nn.Linear(8, 3),
         odds=nn.LogSoftmax(1),
     )
 
@@ -101,7 +105,8 @@ def strip(path: Path) -> None:
     """Removes the exporter's notes, which are large and hold stack traces."""
     model = onnx.load(path, load_external_data=False)
     graph = model.graph
-    for part in [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]:
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     graph.ClearField("value_info")

@@ -59,7 +59,7 @@ class Network:
 
     @staticmethod
     def of(model: Path, name: str, folder: Path) -> "Network":
-        arguments = [command(), "import", model, "--name", name, "--out", folder, "--force"]
+        arguments: list[str | Path] = [command(), "import", model, "--name", name, "--out", folder, "--force"]
         result = subprocess.run(arguments, capture_output=True, text=True, check=False)
         if result.returncode == 1:
             raise Refused(result.stderr.strip())
@@ -104,7 +104,8 @@ class Program:
         subprocess.run(["cargo", "build", "-q", "--target-dir", TARGET, *profile], cwd=self.folder, check=True)
 
     def call(self, network: Network, mode: str, x: np.ndarray) -> bytes:
-        arguments = [TARGET / self.profile / self.name, network.name, network.stem.with_suffix(".safetensors"), mode]
+        program, weights = TARGET / self.profile / self.name, network.stem.with_suffix(".safetensors")
+        arguments: list[str | Path] = [program, network.name, weights, mode]
         return subprocess.run(arguments, input=x.tobytes(), stdout=subprocess.PIPE, check=True).stdout
 
     def predict(self, network: Network, sequences: np.ndarray) -> np.ndarray:

@@ -114,8 +114,8 @@ def main() -> bool:
             print(refusal)
     program.build()
     matches = 0
-    for seed, imported, x, y in cases:
-        difference = program.difference(imported, x, [y])
+    for seed, imported, inputs, y in cases:
+        difference = program.difference(imported, inputs, [y])
         matches += difference <= TOLERANCE
         print(f"seed {seed}: differs by {difference:.1e}; outputs vary by {y.std(axis=0).max():.1e} with the input")
     print(f"{matches} of {arguments.count} match to {TOLERANCE}")
