@@ -1,7 +1,7 @@
 //! Sharing jobs among the cores, where the `threads` feature is on.
 
 #[cfg(feature = "threads")]
-use std::sync::Mutex;
+use std::{sync::Mutex, sync::atomic::AtomicUsize, sync::atomic::Ordering::Relaxed, time::Duration, time::Instant};
 
 /// How many threads are worth starting for so many jobs.
 #[inline]
@@ -42,8 +42,20 @@ fn next<Items: Iterator>(items: &Mutex<Items>) -> Option<Items::Item> {
 
 #[cfg(feature = "threads")]
 fn on_threads(count: usize, work: &(dyn Fn() + Sync)) {
+    /// Going to sleep and being woken takes about a tenth of this, so a short wait is spent awake.
+    const PATIENCE: Duration = Duration::from_micros(500);
+    let running = AtomicUsize::new(count - 1);
     rayon::in_place_scope(|scope| {
-        (1..count).for_each(|_| scope.spawn(|_| work()));
+        for _ in 1..count {
+            scope.spawn(|_| {
+                work();
+                running.fetch_sub(1, Relaxed);
+            });
+        }
         work();
+        let start = Instant::now();
+        while rayon::current_thread_index().is_none() && running.load(Relaxed) > 0 && start.elapsed() < PATIENCE {
+            std::thread::yield_now();
+        }
     });
 }

@@ -3,6 +3,7 @@
 use super::matrix::Matrix;
 use super::product::{read_row, write_row};
 use super::{Plan, Start, Vector, kernel, spans};
+use core::ops::Range;
 
 /// The most numbers that a product may touch and still be worth inlining.
 const TINY: usize = 32;
@@ -77,19 +78,12 @@ impl<T: crate::Real> Row<'_, T> {
         let (stride, width) = (self.y.len(), VECTORS * V::LANES);
         for _ in 0..(stride / V::LANES).saturating_sub(self.done) / VECTORS {
             let column = self.done * V::LANES;
-            strip::<V, VECTORS, CHAINS>(
-                zero,
-                x,
-                &weights[column..],
-                stride,
-                &mut self.y[column..][..width],
-                start.skip(column),
-            );
+            strip::<V, VECTORS, CHAINS>(zero, x, weights, column..column + width, self.y, start);
             self.done += VECTORS;
         }
         if may_end && stride % V::LANES != 0 && stride.div_ceil(V::LANES) == self.done + VECTORS {
             let column = stride.next_multiple_of(V::LANES) - width;
-            strip::<V, VECTORS, CHAINS>(zero, x, &weights[column..], stride, &mut self.y[column..], start.skip(column));
+            strip::<V, VECTORS, CHAINS>(zero, x, weights, column..stride, self.y, start);
             self.done += VECTORS;
         }
     }
@@ -112,21 +106,22 @@ fn strip<V: Vector, const VECTORS: usize, const CHAINS: usize>(
     zero: V,
     x: &[V::Real],
     weights: &[V::Real],
-    stride: usize,
+    columns: Range<usize>,
     y: &mut [V::Real],
     start: Start<V::Real>,
 ) {
-    let (columns, mut sums) = (y.len(), [[zero.empty_sum(); VECTORS]; CHAINS]);
-    sums[0] = start.of_row(zero, y);
-    let ((groups, rest), weights) = (x.as_chunks::<CHAINS>(), &weights[..(x.len() - 1) * stride + columns]);
-    for (group, x) in groups.iter().enumerate() {
-        let rows = &weights[group * CHAINS * stride..][..(CHAINS - 1) * stride + columns];
+    let stride = y.len();
+    let (y, mut sums) = (&mut y[columns.clone()], [[zero.empty_sum(); VECTORS]; CHAINS]);
+    sums[0] = start.skip(columns.start).of_row(zero, y);
+    let (groups, rest) = x.as_chunks::<CHAINS>();
+    let (grouped, ungrouped) = weights[..x.len() * stride].split_at(groups.len() * CHAINS * stride);
+    for (x, rows) in groups.iter().zip(grouped.chunks_exact(CHAINS * stride)) {
         for chain in 0..CHAINS {
-            add_row(zero.splat(x[chain]), &rows[chain * stride..][..columns], &mut sums[chain]);
+            add_row(zero.splat(x[chain]), &rows[chain * stride..][..stride][columns.clone()], &mut sums[chain]);
         }
     }
-    for (index, &x) in rest.iter().enumerate() {
-        add_row(zero.splat(x), &weights[(groups.len() * CHAINS + index) * stride..][..columns], &mut sums[0]);
+    for (&x, row) in rest.iter().zip(ungrouped.chunks_exact(stride)) {
+        add_row(zero.splat(x), &row[columns.clone()], &mut sums[0]);
     }
     for vector in 0..VECTORS {
         for chain in 1..CHAINS {

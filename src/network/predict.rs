@@ -31,7 +31,9 @@ impl<N: Network, T: Real> Model<N, T> {
         }
     }
 
-    #[inline]
+    /// Inlined, the workspaces of several networks would add up in the caller's frame, which a device cannot spare.
+    #[cfg_attr(feature = "alloc", inline)]
+    #[cfg_attr(not(feature = "alloc"), inline(never))]
     fn predict_on_stack(&self, x: &Tensor<N::Input, T>, y: &mut Tensor<N::Output, T>) {
         self.advance(&mut Workspace::new(), x, y);
     }

@@ -1,7 +1,7 @@
 //! One batch through the network and the loss, shared among threads.
 //!
 //! A batch is cut into jobs, and each job into chunks that fit the cache. Each job has its own gradient, and these
-//! are added in order, so the result does not depend on which thread ran what.
+//! are added in a fixed tree, so the result does not depend on which thread ran what.
 
 use super::loss::{Loss, Takes};
 use crate::data::{Augment, Dataset};
@@ -176,10 +176,11 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
         let (count, gradient_len) = (samples.div_ceil(size), if self.training { block.len() } else { 0 });
         let threads = threads::workers_for(count);
         crew.hire(threads, count);
-        threads::share(
-            &mut crew.workers[..threads],
-            crew.jobs[..count].iter_mut().enumerate(),
-            |worker, (number, job)| {
+        // A thread takes a whole branch of the tree of sums, and adds it up while it is in that thread's cache.
+        let branch = (count.next_power_of_two() / threads.next_power_of_two()).max(1);
+        let branches = crew.jobs[..count].chunks_mut(branch).enumerate();
+        threads::share(&mut crew.workers[..threads], branches, |worker, (number, jobs)| {
+            for (number, job) in (number * branch..).zip(&mut *jobs) {
                 let (first, end) = (number * size, samples.min((number + 1) * size));
                 let (gradient, state) = (job.gradient.take(gradient_len), job.state.take((end - first) * state_len));
                 for start in (first..end).step_by(chunk) {
@@ -192,16 +193,12 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
                     let state = &mut state[(start - first) * state_len..][..indices.len() * state_len];
                     self.run_chunk(indices, destination, state, worker, &mut job.tally);
                 }
-            },
-        );
+            }
+            add_in_pairs::<T>(jobs, 1, gradient_len);
+        });
+        add_in_pairs::<T>(&mut crew.jobs[..count], branch, gradient_len);
         crew.jobs[..count].iter_mut().for_each(|job| tally.absorb(&mut job.tally));
-        let (first, others) = crew.jobs[..count].split_first_mut().expect("a batch is not empty");
-        let total = first.gradient.take(gradient_len);
-        for job in others {
-            add(Varying(()), job.gradient.take(gradient_len), total);
-            job.gradient.take(gradient_len).fill(T::ZERO);
-        }
-        total
+        crew.jobs[0].gradient.take(gradient_len)
     }
 
     #[inline(never)]
@@ -342,6 +339,22 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
         }
         tally.loss += loss;
         tally.weight += weight;
+    }
+}
+
+/// Moves the gradients of jobs that are `apart` places from each other into the first, as a binary tree of sums.
+fn add_in_pairs<T: Real>(jobs: &mut [Job], mut apart: usize, len: usize) {
+    while apart < jobs.len() {
+        for (left, right) in
+            jobs.chunks_mut(2 * apart).filter(|pair| pair.len() > apart).map(|pair| pair.split_at_mut(apart))
+        {
+            let (to, from) = (left[0].gradient.take::<T>(len), right[0].gradient.take(len));
+            for (to, from) in to.chunks_mut(2048).zip(from.chunks_mut(2048)) {
+                add(Varying(()), from, to);
+                from.fill(T::ZERO);
+            }
+        }
+        apart *= 2;
     }
 }
 
