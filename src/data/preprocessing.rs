@@ -4,9 +4,11 @@ use super::decode::{Picture, flatten};
 use super::pixels::widen;
 use crate::error::at_path;
 use crate::{Dims, Error, Real, Shape3, Tensor, TensorShape};
-use alloc::{boxed::Box, string::String, string::ToString, vec};
-use image::imageops::{FilterType::Triangle, resize};
-use image::{DynamicImage, metadata::Orientation};
+use alloc::{boxed::Box, string::String, string::ToString, vec, vec::Vec};
+use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::pixels::{U8, U8x3};
+use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
+use image::{DynamicImage, ImageBuffer, Pixel, metadata::Orientation};
 use std::path::Path;
 
 /// The shape of a grey picture, `Shape3<1, H, W>`, or of a red, green and blue one, `Shape3<3, H, W>`.
@@ -127,10 +129,9 @@ impl Preprocessing {
             let rows = longest(image.height(), image.width(), height as f64 / width as f64);
             image = image.crop_imm((image.width() - columns) / 2, (image.height() - rows) / 2, columns, rows);
         }
-        // The generic function is compiled with this crate, so it is fast in a debug build that optimises only that.
-        let mut image: DynamicImage = match image {
-            DynamicImage::ImageLuma8(grey) => resize(&grey, width as u32, height as u32, Triangle).into(),
-            colour => resize(&colour.into_rgb8(), width as u32, height as u32, Triangle).into(),
+        let mut image = match image {
+            DynamicImage::ImageLuma8(grey) => resize::<_, U8>(&grey, width, height).into(),
+            colour => DynamicImage::from(resize::<_, U8x3>(&colour.into_rgb8(), width, height)),
         };
         image.apply_orientation(orientation);
         for (channel, plane) in into.chunks_exact_mut(dims.positions()).enumerate() {
@@ -165,4 +166,20 @@ impl Preprocessing {
         // A setting that is not understood would change what the network should see.
         resized.normalize::<3>(mean?, deviation?).ok().filter(|_| note.is_empty())
     }
+}
+
+/// Scales as Pillow's `BILINEAR` does. `Same` is the resizer's name for the pixel type `P`.
+fn resize<P: Pixel<Subpixel = u8>, Same: PixelTrait>(
+    image: &ImageBuffer<P, Vec<u8>>,
+    width: usize,
+    height: usize,
+) -> ImageBuffer<P, Vec<u8>> {
+    let mut resized = ImageBuffer::new(width as u32, height as u32);
+    let from =
+        TypedImageRef::<Same>::from_buffer(image.width(), image.height(), image).expect("the sizes are the buffer's");
+    let mut to =
+        TypedImage::from_buffer(width as u32, height as u32, &mut resized).expect("the sizes are the buffer's");
+    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
+    Resizer::new().resize_typed(&from, &mut to, &options).expect("nothing is cropped");
+    resized
 }

@@ -1,7 +1,7 @@
 //! Moving numbers between a model and named tensors, with PyTorch's names and layouts.
 
 use super::tensors::{Stored, Weights};
-use crate::kernel::transpose;
+use crate::kernel::{matrix::PANEL, transpose_each};
 use crate::layer::{Description, Parameter, Role};
 use crate::{Error, Model, Network, Real};
 use alloc::collections::BTreeSet;
@@ -186,16 +186,21 @@ impl<T: Real> Import<T> {
         for (tensor, range, values) in &self.found {
             let block = &mut block[range.clone()];
             match matrix(tensor) {
-                Some([rows, columns]) => transpose(values, [rows, columns], block, [columns, rows]),
+                Some([rows, columns]) => {
+                    for (values, block) in values.chunks(rows * columns).zip(block.chunks_mut(rows * columns)) {
+                        transpose_each(values, [values.len() / columns, columns], block);
+                    }
+                }
                 None => tensor.places().zip(values).for_each(|(place, &value)| block[place] = value),
             }
         }
     }
 }
 
-/// The sizes of a tensor that is stored as its transpose. The largest tensors are, so they get the fast way.
+/// For a matrix that is stored as its transpose, whole or in panels: the rows and columns of each such piece.
 fn matrix(tensor: &Parameter) -> Option<[usize; 2]> {
-    (tensor.dims.rank() == 2 && tensor.strides[0] == 1).then(|| [tensor.dims.size(0), tensor.dims.size(1)])
+    let is_transposed = tensor.is_in_panels || tensor.dims.rank() == 2 && tensor.strides[0] == 1;
+    is_transposed.then(|| [if tensor.is_in_panels { PANEL } else { tensor.dims.size(0) }, tensor.dims.size(1)])
 }
 
 impl Weights {
@@ -203,7 +208,11 @@ impl Weights {
         selection.each(network, |name, tensor, range| {
             let (block, mut values) = (&block[range.clone()], vec![T::ZERO; range.len()]);
             match matrix(tensor) {
-                Some([rows, columns]) => transpose(block, [columns, rows], &mut values, [rows, columns]),
+                Some([rows, columns]) => {
+                    for (block, values) in block.chunks(rows * columns).zip(values.chunks_mut(rows * columns)) {
+                        transpose_each(block, [columns, block.len() / columns], values);
+                    }
+                }
                 None => tensor.places().zip(&mut values).for_each(|(place, value)| *value = block[place]),
             }
             let mut stored = Stored::of(tensor.dims.sizes(), &values);

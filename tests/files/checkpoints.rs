@@ -101,7 +101,7 @@ fn a_classifier_of_version_1_still_loads() {
     let classifier = Classifier::<Net>::load(fixture("saved/classifier-1.safetensors")).unwrap();
     assert_eq!(classifier.classes(), ["chat", "<b>&"]);
     assert_eq!(classifier.preprocessing(), Preprocessing::new().crop().normalize([0.5], [0.25]).unwrap());
-    assert_eq!(classifier.classify(fixture("pictures/deep.png")).unwrap().to_string(), "65.4% <b>&");
+    assert_eq!(classifier.classify(fixture("pictures/deep.png")).unwrap().to_string(), "65.2% <b>&");
 }
 
 #[test]
