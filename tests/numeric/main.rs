@@ -7,6 +7,7 @@ mod checkers;
 mod fixture;
 mod layers;
 mod naive;
+mod pooled;
 mod sequences;
 mod steps;
 #[path = "../support/numbers.rs"]

@@ -140,7 +140,10 @@ fn compare<N: Network, T: Real>(parameters: &[f64], trials: &[Trial], tolerance:
 fn compare_both<N: Network>(window: [usize; 2], [stride, pad, dilation, groups]: [usize; 4]) {
     let reference = Reference { input: N::Input::DIMS, output: N::Output::DIMS, window, stride, pad, dilation, groups };
     let parameters = noise("parameters", N::PARAMETER_COUNT);
-    let trials = [1, 2, 3, 7, 13, 33].map(|samples| reference.trial(&parameters, samples));
+    // An emulator is too slow for the larger batches.
+    let batches: &[usize] =
+        if std::env::var_os("SHAPEWISE_SMALL_BATCHES").is_some() { &[1, 2, 7] } else { &[1, 2, 3, 7, 13, 33] };
+    let trials: Vec<_> = batches.iter().map(|&samples| reference.trial(&parameters, samples)).collect();
     compare::<N, f32>(&parameters, &trials, 1e-4);
     compare::<N, f64>(&parameters, &trials, 1e-12);
 }

@@ -62,6 +62,21 @@ fn batch_norm_measures_the_whole_batch() {
     });
 }
 
+#[test]
+fn a_large_network_with_batch_norm_trains_alike() {
+    network! {
+        struct Net: Shape3<3, 32, 32> -> Shape1<3> {
+            Conv<3, 32, 3, 3, Same, NoBias>, BatchNorm<32>, Relu, MaxPool<2>,
+            Conv<32, 48, 3, 3, Same, NoBias>, BatchNorm<48>, Relu, Dropout<10>, GlobalAvgPool, Dense<48, 3>,
+        }
+    }
+    let (inputs, labels) = (samples("x", 45), [0, 1, 2].repeat(15));
+    assert_same_bits(|| {
+        let (mut model, mut trainer) = (Net::init(1), crate::adam(1e-2));
+        ([45, 37].map(|len| trainer.step(&mut model, &inputs[..len], &labels[..len]).unwrap()), model)
+    });
+}
+
 /// Notes the threads that it runs on.
 struct Spy(Mutex<HashSet<ThreadId>>);
 
