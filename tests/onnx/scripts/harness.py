@@ -88,7 +88,7 @@ class Program:
     def build(self, release: bool = False) -> None:
         (self.folder / "Cargo.toml").write_text(
             f'[package]\nname = "{self.name}"\nedition = "2024"\n[workspace]\n'
-            '[dependencies]\nshapewise = { path = "../../.." }\n'
+            '[dependencies]\nshapewise = { path = "../../..", default-features = false, features = ["std"] }\n'
             '[profile.dev]\ndebug = "line-tables-only"\npackage.shapewise.opt-level = 1\n'
         )
         shutil.copy(ROOT / "Cargo.lock", self.folder)
