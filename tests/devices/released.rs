@@ -1,6 +1,6 @@
 //! Files in version 1 of the raw format. Devices in the field hold such bytes, so never make these files again.
 //!
-//! For a new version, add the files of `cargo test --test devices -- --ignored --nocapture` under new names.
+//! For a new version, add the files of `cargo test --test devices -- --ignored --nocapture make_files` under new names.
 
 use shapewise::prelude::*;
 use std::f32::consts::TAU;
@@ -25,9 +25,8 @@ static SINGLE: Model<Everything> = include_model!(Everything, "everything.bin");
 static DOUBLE: Model<Everything, f64> = include_model!(Everything, f64, "everything_f64.bin");
 
 /// A model whose numbers count up through its tensors, by name and then in PyTorch's order.
-fn counting<T: Real>() -> Box<Model<Everything, T>> {
-    let (names, mut weights, mut numbers) =
-        (Everything::init(0).to_weights(), Weights::new(), (1_u16..).map(f32::from));
+fn counting<N: Network, T: Real>() -> Box<Model<N, T>> {
+    let (names, mut weights, mut numbers) = (N::init(0).to_weights(), Weights::new(), (1_u16..).map(f32::from));
     let mut sorted: Vec<&str> = names.names().collect();
     sorted.sort_unstable();
     for name in sorted {
@@ -55,6 +54,19 @@ fn released_files_are_read() {
     assert_eq!((single, double), (counting(), counting()));
 }
 
+/// Large dense layers have an order of their own. Their files would be large, so checksums stand in for them.
+#[test]
+fn the_order_of_a_dense_layer_is_as_released_on_both_sides_of_the_limit() {
+    network! { struct Rows: Shape1<96> -> Shape1<128> { Dense<96, 128> } }
+    network! { struct Panels: Shape1<97> -> Shape1<127> { Dense<97, 127> } }
+    fn checksum<N: Network>() -> u32 {
+        let mut page = vec![0; Model::<N>::RAW_BYTES];
+        counting::<N, f32>().write_raw(&mut page).unwrap();
+        u32::from_le_bytes(page[16..20].try_into().unwrap())
+    }
+    assert_eq!([checksum::<Rows>(), checksum::<Panels>()], [0xd46b_5e7d, 0xe727_b4c1]);
+}
+
 #[test]
 fn a_released_model_still_predicts_what_it_learned() {
     waves().iter().for_each(|(x, y)| assert!((SINE.predict(x)[0] - y[0]).abs() < 0.1, "at {x:?}"));
@@ -75,6 +87,6 @@ fn make_files() -> Result<(), shapewise::Error> {
     println!("writing to {}", folder.display());
     Trainer::new(Mse, Adam::new(1e-2).cosine_decay(4800)).batch(16).epochs(300).fit(&mut sine, &waves())?;
     sine.save_raw(folder.join("sine.bin"))?;
-    counting::<f32>().save_raw(folder.join("everything.bin"))?;
-    counting::<f64>().save_raw(folder.join("everything_f64.bin"))
+    counting::<Everything, f32>().save_raw(folder.join("everything.bin"))?;
+    counting::<Everything, f64>().save_raw(folder.join("everything_f64.bin"))
 }
