@@ -1,4 +1,26 @@
-//! Compile-time typed tensors and neural networks.
+//! Typed tensors and neural networks whose shapes are checked while compiling.
+//!
+//! ```
+//! use shapewise::prelude::*;
+//!
+//! network! { struct Xor: Shape1<2> -> Shape1<2> { Dense<2, 8>, Tanh, Dense<8, 2>, Softmax } }
+//!
+//! let inputs = [[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]].map(Tensor1::from);
+//! let mut model = Xor::init(1);
+//! Trainer::new(CrossEntropy, Adam::new(0.05)).epochs(200).fit(&mut model, &(inputs, [0, 1, 1, 0]))?;
+//! assert_eq!(model.predict(&inputs[1]).argmax(), 1);
+//! # Ok::<(), shapewise::Error>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Declare a network | [`network!`], [`Mlp`], and layers such as [`Dense`], [`Conv`] and [`Lstm`] |
+//! | Predict, stream, save and load | [`Model`] |
+//! | Train | `Trainer`, or [`Tape`] for a loop of your own with no heap |
+//! | Compute with numbers | [`Tensor`] |
+//! | Write a layer or a loss | [`layer::Layer`], [`Loss`] |
+//!
+//! The README lists the features, and the line of `Cargo.toml` that makes a debug build fast.
 #![no_std]
 #![forbid(unsafe_code)]
 
@@ -85,4 +107,28 @@ pub mod __private {
     pub use crate::network::declare::{Append, Prefix};
     pub use crate::network::diagnose::{Message, NotALayer, Pick, Probe, Rank, require, require_output};
     pub use crate::network::run::{arena_len, block_len, memory, record_len};
+}
+
+/// Compiles and runs the examples of the manual.
+#[cfg(all(doctest, feature = "image", feature = "plot"))]
+mod manual {
+    macro_rules! pages {
+        ($($(#[$condition:meta])* $name:ident: $path:literal,)*) => {$(
+            $(#[$condition])*
+            #[doc = include_str!($path)]
+            struct $name;
+        )*};
+    }
+    pages! {
+        Readme: "../README.md",
+        Files: "../docs/files.md",
+        Firmware: "../docs/firmware.md",
+        Layers: "../docs/layers.md",
+        #[cfg(feature = "onnx")]
+        Onnx: "../docs/onnx.md",
+        Pictures: "../docs/pictures.md",
+        Pytorch: "../docs/pytorch.md",
+        Shapes: "../docs/shapes.md",
+        Training: "../docs/training.md",
+    }
 }

@@ -9,7 +9,9 @@ from collections.abc import Iterator
 # These must be set before the libraries load.
 os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "NPROC", "PJRT_NPROC", "ORT_DISABLE_TELEMETRY"], "1")
 os.environ["JAX_PLATFORMS"] = "cpu"
-os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false --xla_cpu_prefer_vector_width=512 intra_op_parallelism_threads=1"
+os.environ["XLA_FLAGS"] = (
+    "--xla_cpu_multi_thread_eigen=false --xla_cpu_prefer_vector_width=512 intra_op_parallelism_threads=1"
+)
 warnings.filterwarnings("ignore")
 
 import networks
@@ -21,7 +23,11 @@ from networks import Network
 def suite(name: str, seeds: range) -> list[Network]:
     if name in ("random", "further"):
         return [networks.random_network(seed, name == "further") for seed in seeds]
-    return {"named": networks.NAMED, "recurrent": networks.RECURRENT, "mobile": [networks.mobilenet(), networks.resnet8()]}[name]
+    return {
+        "named": networks.NAMED,
+        "recurrent": networks.RECURRENT,
+        "mobile": [networks.mobilenet(), networks.resnet8()],
+    }[name]
 
 
 def time_peers(network: Network) -> Iterator[peers.Timing]:
@@ -32,19 +38,26 @@ def time_peers(network: Network) -> Iterator[peers.Timing]:
 
 
 def compare(chosen: list[Network], limit: float) -> None:
-    print("\n| Network | Cell | Ours, µs | Best peer, µs | Peer | Ratio | Of the FMA limit |\n|---|---|--:|--:|---|--:|--:|")
+    print(
+        "\n| Network | Cell | Ours, µs | Best peer, µs | Peer | Ratio | Of the FMA limit |\n|---|---|--:|--:|---|--:|--:|"
+    )
     ratios: dict[str, list[float]] = {"all": []}
     for network in chosen:
         theirs = list(time_peers(network))
         for cell, (time, work) in ours.run(network.name).items():
             their_time, peer = min((time, peer) for their_cell, peer, time in theirs if their_cell == cell)
             share = work * (3 if cell.startswith("train") else 1) / time / limit
-            print(f"| {network.name} | {cell} | {time:.4g} | {their_time:.4g} | {peer} | {their_time / time:.2f} | {share:.0%} |", flush=True)
+            print(
+                f"| {network.name} | {cell} | {time:.4g} | {their_time:.4g} | {peer} | {their_time / time:.2f} | {share:.0%} |",
+                flush=True,
+            )
             for group in ("all", cell.split()[0]):
                 ratios.setdefault(group, []).append(their_time / time)
     print()
     for group, values in ratios.items():
-        print(f"{group}: geometric mean {statistics.geometric_mean(values):.2f}x, lowest {min(values):.2f}x, of {len(values)} cells")
+        print(
+            f"{group}: geometric mean {statistics.geometric_mean(values):.2f}x, lowest {min(values):.2f}x, of {len(values)} cells"
+        )
 
 
 def main() -> None:

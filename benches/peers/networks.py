@@ -63,7 +63,9 @@ def options(stride: int, pad: int, dilation: int, groups: int) -> str:
     return "".join(f", {name}<{value}>" for name, value, usual in given if value != usual)
 
 
-def conv(inputs: int, outputs: int, size: int, stride: int = 1, pad: int = 0, dilation: int = 1, groups: int = 1) -> Layer:
+def conv(
+    inputs: int, outputs: int, size: int, stride: int = 1, pad: int = 0, dilation: int = 1, groups: int = 1
+) -> Layer:
     rust = f"Conv<{inputs}, {outputs}, {size}, {size}{options(stride, pad, dilation, groups)}>"
     return Layer(rust, partial(nn.Conv2d, inputs, outputs, size, stride, pad, dilation, groups))
 
@@ -87,7 +89,10 @@ def residual(block: list[Layer], shortcut: Layer | None = None) -> Layer:
 
 
 def global_pool(rank: int = 3) -> Layer:
-    return Layer("GlobalAvgPool", lambda: nn.Sequential((nn.AdaptiveAvgPool2d if rank == 3 else nn.AdaptiveAvgPool1d)(1), nn.Flatten()))
+    return Layer(
+        "GlobalAvgPool",
+        lambda: nn.Sequential((nn.AdaptiveAvgPool2d if rank == 3 else nn.AdaptiveAvgPool1d)(1), nn.Flatten()),
+    )
 
 
 SIGMOID, RELU, FLATTEN = Layer("Sigmoid", nn.Sigmoid), Layer("Relu", nn.ReLU), Layer("Flatten", nn.Flatten)
@@ -129,7 +134,13 @@ def mobilenet() -> Network:
 def resnet8() -> Network:
     layers = [conv(3, 16, 3, 1, 1), norm(16), RELU]
     for inputs, outputs, stride in [(16, 16, 1), (16, 32, 2), (32, 64, 2)]:
-        block = [conv(inputs, outputs, 3, stride, 1), norm(outputs), RELU, conv(outputs, outputs, 3, 1, 1), norm(outputs)]
+        block = [
+            conv(inputs, outputs, 3, stride, 1),
+            norm(outputs),
+            RELU,
+            conv(outputs, outputs, 3, 1, 1),
+            norm(outputs),
+        ]
         layers += [residual(block, conv(inputs, outputs, 1, stride) if stride > 1 else None), RELU]
     return Network("resnet8", (3, 32, 32), [*layers, global_pool(), dense(64, 10)], (1, 32))
 
@@ -148,7 +159,10 @@ def draw(generator: random.Random, further: bool) -> tuple[tuple[int, ...], list
     side = choose([spread(generator, 5, 224), generator.randint(5, 224)]) * (8 if rank == 2 else 1)
     shape = (channels, *[side] * (rank - 1))
     for _ in range(generator.randint(1, 4) if rank > 1 else 0):
-        outputs, size = choose([spread(generator, 1, 130), generator.randint(1, 130)]), generator.randint(1, min(7, side))
+        outputs, size = (
+            choose([spread(generator, 1, 130), generator.randint(1, 130)]),
+            generator.randint(1, min(7, side)),
+        )
         stride, pad = choose([1, 1, 1, 2, 2, 3, 4]), choose([0, size // 2])
         dilation = choose([1, 1, 2, 3]) if further and 3 * size < side else 1
         groups = choose([1, channels, math.gcd(channels, outputs)]) if further else 1

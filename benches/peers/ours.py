@@ -32,7 +32,11 @@ def shape(sizes: tuple[int, ...]) -> str:
 def program(network: Network) -> str:
     name, output = network.name, network.output_shape()
     loss = "Mse, |_| Tensor1::from([0.5])" if network.regresses else f"CrossEntropy, |index| index % {output[0]}"
-    call = f'recurrent::<Net, BATCH>("{name}")' if network.recurrent else f'feed_forward::<Net, _, BATCH>("{name}", {loss})'
+    call = (
+        f'recurrent::<Net, BATCH>("{name}")'
+        if network.recurrent
+        else f'feed_forward::<Net, _, BATCH>("{name}", {loss})'
+    )
     calls = "".join(f"    peers::{call.replace('BATCH', str(batch))};\n" for batch in network.batches)
     layers = "".join(f"    {layer.rust},\n" for layer in network.layers)
     declaration = f"network! {{ struct Net: {shape(network.shape)} -> {shape(output)} {{\n{layers}}} }}"
@@ -44,7 +48,10 @@ def write(networks: list[Network]) -> None:
     for folder in ("src/bin", "data"):
         (CRATE / folder).mkdir(parents=True, exist_ok=True)
     files = {"Cargo.toml": MANIFEST, "src/bin/limit.rs": "fn main() {\n    peers::report_limit();\n}\n"}
-    files |= {"src/lib.rs": (HERE / "harness.rs").read_text(), "src/timing.rs": (HERE / "../support/timing.rs").read_text()}
+    files |= {
+        "src/lib.rs": (HERE / "harness.rs").read_text(),
+        "src/timing.rs": (HERE / "../support/timing.rs").read_text(),
+    }
     files |= {f"src/bin/{it.name}.rs": program(it) for it in networks}
     for name, text in files.items():
         (CRATE / name).write_text(text)
@@ -59,7 +66,9 @@ def write(networks: list[Network]) -> None:
 
 
 def build(names: list[str]) -> None:
-    subprocess.run(["cargo", "build", "--release", "--quiet", *(f"--bin={name}" for name in names)], cwd=CRATE, check=True)
+    subprocess.run(
+        ["cargo", "build", "--release", "--quiet", *(f"--bin={name}" for name in names)], cwd=CRATE, check=True
+    )
 
 
 def run(name: str) -> dict[str, tuple[float, int]]:
