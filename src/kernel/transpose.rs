@@ -55,10 +55,11 @@ fn squares<V: Vector>(zero: V, block: Block, from: &[V::Real], to: &mut [V::Real
     }
     // A band fills whole cache lines of the result while they are in the cache. The last square of each axis overlaps
     // the one before.
-    const BAND: usize = 64;
-    for band in (0..columns).step_by(BAND) {
+    // Rows that are a power of two apart compete for the same few places in the cache, so fewer are kept open.
+    let band_width = (2048 >> result.trailing_zeros().min(8)).min(64);
+    for band in (0..columns).step_by(band_width) {
         let first = band.min(columns - side);
-        let (width, to) = (columns.min(band + BAND) - first, &mut to[first * result..]);
+        let (width, to) = (columns.min(band + band_width) - first, &mut to[first * result..]);
         for row in 0..rows.div_ceil(side) {
             let (row, mut lines) = ((row * side).min(rows - side), [from; 4]);
             for line in 0..side {

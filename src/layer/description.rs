@@ -188,17 +188,17 @@ impl Parameter {
 
     /// The place in memory of each number, in row-major order.
     pub(crate) fn places(&self) -> impl Iterator<Item = usize> + use<> {
-        let (tensor, mut index) = (*self, [0; 4]);
-        (0..self.len()).map(move |_| {
-            let here = tensor.place(index);
-            for axis in (0..tensor.dims.rank()).rev() {
-                index[axis] += 1;
-                if index[axis] < tensor.dims.size(axis) {
-                    break;
-                }
-                index[axis] = 0;
+        // Along the last axis the places are evenly spaced.
+        let (tensor, last) = (*self, self.dims.rank().max(1) - 1);
+        (0..self.len() / self.dims.size(last).max(1)).flat_map(move |mut line| {
+            let mut index = [0; 4];
+            for axis in (0..last).rev() {
+                (index[axis], line) = (line % tensor.dims.size(axis), line / tensor.dims.size(axis));
             }
-            here
+            let start = tensor.place(index);
+            index[last] = 1;
+            let step = tensor.place(index) - start;
+            (0..tensor.dims.size(last)).map(move |along| start + along * step)
         })
     }
 }
