@@ -136,7 +136,7 @@ impl Training {
         }
         match self.net {
             Net::Small => self.fit::<CatOrDog, D>((40, 1e-2, Augment::new()), classes, [train, test]),
-            Net::Deep => self.fit::<Deep, D>((30, 3e-3, Augment::new().flip().shift(8)), classes, [train, test]),
+            Net::Deep => self.fit::<Deep, D>((30, 8e-3, Augment::new().flip().shift(8)), classes, [train, test]),
         }
     }
 

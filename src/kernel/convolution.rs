@@ -41,7 +41,7 @@ impl Convolution {
     /// The input and output channels of one group.
     #[inline(always)]
     pub const fn group(&self) -> [usize; 2] {
-        if self.groups == 0 { [0, 0] } else { [self.inputs / self.groups, self.outputs / self.groups] }
+        [self.inputs / max(self.groups, 1), self.outputs / max(self.groups, 1)]
     }
 
     /// How many inputs each output depends on.

@@ -33,7 +33,7 @@ pub const fn suits(it: &Convolution) -> bool {
 #[inline(always)]
 const fn pieces(it: &Convolution, lanes: usize) -> usize {
     let run = runs(it).0;
-    if run == 0 { 0 } else { it.fan_in() / run * run.div_ceil(lanes) }
+    it.fan_in() / max(run, 1) * run.div_ceil(lanes)
 }
 
 /// The room that either gradient needs, with vectors of any width.

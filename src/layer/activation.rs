@@ -21,7 +21,12 @@ macro_rules! activation {
         #[doc = concat!("network! { struct Net: Shape1<3> -> Shape1<8> { Dense<3, 8>, ", stringify!($layer), " } }")]
         /// ```
         #[derive(Clone, Copy, Debug)]
-        pub struct $layer$(<const $numerator: u64 = $top, const $denominator: u64 = $bottom>)?;
+        pub struct $layer$(<const $numerator: u64 = $top, const $denominator: u64 = $bottom>)? {}
+
+        /// The layer as a value, for [`Mlp`](crate::Mlp).
+        #[doc(hidden)]
+        #[allow(non_upper_case_globals)]
+        pub const $layer: $layer = $layer {};
 
         const _: () = {
             kernel!(fn apply(plan: (), a: T, x: Option<&[T]>, y: &mut [T]) = values; tiny if y.len() <= TINY);
@@ -149,7 +154,7 @@ activation! {
 activation! {
     /// `y = x` above zero and `a x` elsewhere, where `a` is the fraction given. PyTorch's `nn.LeakyReLU`.
     ///
-    /// `LeakyRelu` has `a = 0.01`, and `LeakyRelu<1, 5>` has `a = 0.2`.
+    /// `LeakyRelu` has `a = 0.01`, and `LeakyRelu<1, 5>` has `a = 0.2`. As a value, that is `LeakyRelu::<1, 5> {}`.
     LeakyRelu<NUMERATOR = 1, DENOMINATOR = 100> {
         increasing: true,
         value: |x, a| if_positive(x, x, a * x),

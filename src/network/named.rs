@@ -12,7 +12,7 @@ use nalgebra::{SMatrix, SVector};
 /// [`network!`](crate::network) makes one for each name, as in `CatOrDog::conv1`.
 pub struct Named<N, L, In> {
     start: usize,
-    types: PhantomData<fn() -> (N, L, In)>,
+    types: PhantomData<(N, L, In)>,
 }
 
 impl<N, L, In> Clone for Named<N, L, In> {

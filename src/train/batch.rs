@@ -288,10 +288,12 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
     #[inline(always)]
     fn gather<'x>(&'x self, indices: Indices, context: &Context, room: &'x mut [T]) -> &'x [T] {
         let is_augmented = self.augment != Augment::new();
-        if !D::HAS_STEPS && !is_augmented && (matches!(indices, Indices::Run { .. }) || indices.len() == 1) {
-            if let Some(inputs) = self.data.inputs(indices.get(0)..indices.get(0) + indices.len()) {
-                return bytemuck::cast_slice(inputs);
-            }
+        if !D::HAS_STEPS
+            && !is_augmented
+            && (matches!(indices, Indices::Run { .. }) || indices.len() == 1)
+            && let Some(inputs) = self.data.inputs(indices.get(0)..indices.get(0) + indices.len())
+        {
+            return bytemuck::cast_slice(inputs);
         }
         let inputs: &mut [Tensor<N::Input, T>] = bytemuck::cast_slice_mut(room);
         for (step, rows) in (self.window.start..).zip(context.steps()) {
