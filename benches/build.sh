@@ -17,7 +17,7 @@ default = ["shapewise/threads"]
 shapewise = { path = "../..", default-features = false }
 
 [profile.dev]
-package.shapewise = { opt-level = 3, overflow-checks = false }
+package.shapewise = { opt-level = 3, overflow-checks = false, debug = false }
 
 [workspace]
 END
