@@ -191,14 +191,15 @@ impl Content {
         self.pixels = bytemuck::allocation::try_zeroed_vec(count.saturating_mul(len))
             .map_err(|()| Error::Content(format!("{count} pictures of {dims} do not fit in memory")))?;
         let mut results: Vec<Result<(), Error>> = (0..count).map(|_| Ok(())).collect();
-        let progress = Progress::new(count, true);
-        progress.describe(format_args!("reading {count} pictures"));
-        let jobs = self.paths.iter().zip(self.pixels.chunks_exact_mut(len)).zip(&mut results);
-        threads::share(&mut vec![(); threads::workers_for(count)], jobs, |(), ((path, pixels), result)| {
-            *result = at_path(path, open_entry).map(|picture| self.preprocessing.fit(picture, dims, pixels));
-            progress.advance();
-        });
-        drop(progress);
+        {
+            let progress = Progress::new(count, true);
+            progress.describe(format_args!("reading {count} pictures"));
+            let jobs = self.paths.iter().zip(self.pixels.chunks_exact_mut(len)).zip(&mut results);
+            threads::share(&mut vec![(); threads::workers_for(count)], jobs, |(), ((path, pixels), result)| {
+                *result = at_path(path, open_entry).map(|picture| self.preprocessing.fit(picture, dims, pixels));
+                progress.advance();
+            });
+        }
 
         let mut listed = self.labels.clone();
         listed.dedup();
