@@ -43,7 +43,7 @@ END
 
 rm -rf target/bare
 TIMEFORMAT='clean release build without default features: %R s, of which CPU %U s user and %S s system'
-time cargo build --quiet --release --no-default-features --package shapewise --target-dir target/bare
+time cargo build --quiet --release --no-default-features --manifest-path "$root/Cargo.toml" --target-dir target/bare
 for profile in release dev; do
     cargo build --quiet --profile $profile
     touch src/main.rs
