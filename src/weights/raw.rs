@@ -136,7 +136,7 @@ impl<N: Network, T: Real> Model<N, T> {
 /// use shapewise::prelude::*;
 ///
 /// network! { struct Sine: Shape1<1> -> Shape1<1> { Dense<1, 16>, Relu, Dense<16, 16>, Relu, Dense<16, 1> } }
-/// static MODEL: Model<Sine> = include_model!(Sine, concat!(env!("CARGO_MANIFEST_DIR"), "/tests/devices/sine.bin"));
+/// static MODEL: Model<Sine> = include_model!(Sine, concat!(env!("CARGO_MANIFEST_DIR"), "/examples/data/sine.bin"));
 /// assert!((MODEL.predict(&Tensor1::from([1.0]))[0] - 1_f32.sin()).abs() < 0.05);
 /// ```
 #[macro_export]

@@ -18,5 +18,5 @@ fn every_layer_loss_and_optimiser_gives_the_numbers_that_devices_are_held_to() {
 fn record_the_tour() -> std::io::Result<()> {
     let mut bytes = Vec::new();
     tour::run(&mut |_, value| bytes.extend(value.to_le_bytes()));
-    std::fs::write("tests/devices/tour.bin", bytes)
+    std::fs::write("devices/tour.bin", bytes)
 }

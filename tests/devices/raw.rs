@@ -152,7 +152,7 @@ fn include(bytes: &[u8]) {
 #[test]
 #[should_panic = "for another network"]
 fn including_the_wrong_file_fails() {
-    include(include_bytes!("sine.bin"));
+    include(include_bytes!("../../examples/data/sine.bin"));
 }
 
 #[test]

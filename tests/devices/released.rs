@@ -20,7 +20,7 @@ network! {
     }
 }
 
-static SINE: Model<Sine> = include_model!(Sine, "sine.bin");
+static SINE: Model<Sine> = include_model!(Sine, "../../examples/data/sine.bin");
 static SINGLE: Model<Everything> = include_model!(Everything, "everything.bin");
 static DOUBLE: Model<Everything, f64> = include_model!(Everything, f64, "everything_f64.bin");
 

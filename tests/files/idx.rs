@@ -62,7 +62,7 @@ fn each_fault_is_named_with_its_file() {
 
 #[test]
 fn the_bundled_shoes_open() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/data/fashion");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/data/fashion");
     let shoes = Idx::<Shape1<784>>::open(folder.join("test-images.idx.gz"), folder.join("test-labels.idx")).unwrap();
     assert_eq!((shoes.len(), shoes.labels().iter().max()), (600, Some(&1)));
 }

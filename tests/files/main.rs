@@ -17,7 +17,7 @@ use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 
 fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files/fixtures").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("files/fixtures").join(name)
 }
 
 fn scratch() -> tempfile::TempDir {

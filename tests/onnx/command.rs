@@ -1,8 +1,12 @@
 //! The `shapewise` command.
 
-use crate::writer::Graph;
-use crate::{assert_says, fixture, listing};
+mod checks;
+#[allow(dead_code, reason = "the importer's tests use the rest")]
+mod writer;
+
+use checks::{assert_says, listing};
 use std::{fs, path::Path, process::Command};
+use writer::Graph;
 
 /// What the command prints if it succeeds, or its complaint.
 fn run(folder: &Path, arguments: &str) -> Result<String, String> {
@@ -18,7 +22,7 @@ fn imports_and_inspects() {
     let folder = tempfile::tempdir().unwrap();
     let (folder, import) = (folder.path(), "import torch_picture.onnx --name Net --out src/model");
     for name in ["torch_picture.onnx", "torch_picture.onnx.data"] {
-        fs::copy(fixture(name), folder.join(name)).unwrap();
+        fs::copy(Path::new("tests/onnx/fixtures").join(name), folder.join(name)).unwrap();
     }
     assert_says(run(folder, import).unwrap(), &["net.rs", "net.safetensors"]);
     assert_eq!(listing(&folder.join("src/model")), ["net.rs", "net.safetensors"]);

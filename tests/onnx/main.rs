@@ -1,7 +1,6 @@
-//! The ONNX importer and the `shapewise` command. `scripts/fixtures.py` makes the files in `fixtures`.
+//! The ONNX importer. `scripts/fixtures.py` makes the files in `fixtures`.
 
-#[cfg(feature = "cli")]
-mod command;
+mod checks;
 mod damage;
 mod exporters;
 mod files;
@@ -9,24 +8,11 @@ mod graphs;
 mod refusals;
 mod writer;
 
+use checks::{assert_says, listing};
 use std::path::{Path, PathBuf};
 
 fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/onnx/fixtures").join(name)
-}
-
-/// The names in a folder, sorted.
-fn listing(folder: &Path) -> Vec<String> {
-    let name = |entry: std::io::Result<std::fs::DirEntry>| entry.unwrap().file_name().into_string().unwrap();
-    let mut names: Vec<String> = folder.read_dir().unwrap().map(name).collect();
-    names.sort();
-    names
-}
-
-#[track_caller]
-fn assert_says(message: impl ToString, parts: &[&str]) {
-    let message = message.to_string();
-    parts.iter().for_each(|part| assert!(message.contains(part), "{part:?} is not in: {message}"));
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("onnx/fixtures").join(name)
 }
 
 #[track_caller]

@@ -8,13 +8,13 @@ use std::{fs, path::Path};
 #[rustversion::attr(not(stable(1.95)), ignore = "compilers word their notes differently; these are from Rust 1.95")]
 #[test]
 fn the_messages_are_those_recorded() {
-    trybuild::TestCases::new().compile_fail("tests/shape_errors/cases/*.rs");
+    trybuild::TestCases::new().compile_fail("cases/*.rs");
 }
 
 #[test]
 fn each_mistake_is_one_error_on_its_own_line_with_decimal_sizes() {
     for name in ["layers", "options", "tensors", "training"] {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/shape_errors/cases").join(name);
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("cases").join(name);
         let [source, messages] = ["rs", "stderr"].map(|kind| fs::read_to_string(path.with_extension(kind)).unwrap());
         let marked: Vec<usize> =
             (1..).zip(source.lines()).filter(|line| line.1.ends_with("// error")).map(|line| line.0).collect();
