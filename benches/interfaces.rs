@@ -40,7 +40,7 @@ fn manual<N: Network>(criterion: &mut Criterion, name: &str) {
         let pass = model.forward(&mut tape, black_box(&x[0]));
         let (_, dy) = Mse.loss_and_gradient(pass.output(), &y[0]);
         pass.accumulate(&dy, &mut gradients);
-        sgd.step(&mut model, &mut gradients);
+        sgd.step(&mut model, &mut gradients).unwrap();
     });
     let bytes = model.to_bytes().unwrap();
     time(criterion, &format!("{name}/init"), || N::init(black_box(1)));

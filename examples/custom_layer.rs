@@ -22,7 +22,7 @@ impl<const N: usize> Layer<Shape1<N>> for Wave<N> {
     }
 
     fn backward<T: Real>(Backward { parameters, x, dy, mut dx, .. }: Backward<T>) {
-        let frequency: [T; N] = parameters.tensors::<1>()[0].try_into().expect("there are N");
+        let [frequency] = parameters.tensors();
         let mut gradients = parameters.gradients();
         for i in 0..x.len() {
             let slope = dy[i] * (frequency[i % N] * x[i]).cos();

@@ -47,7 +47,7 @@ fn reward(episode: &[(Senses, usize)], step: usize) -> f32 {
     1.0 - DISCOUNT.powi(episode.len().saturating_sub(step) as i32)
 }
 
-fn main() {
+fn main() -> Result<(), shapewise::Error> {
     let (mut policy, mut generator) = (Model::<Policy>::new(1), Xoshiro256PlusPlus::seed_from_u64(1));
     let (mut tape, mut gradients, mut adam) = (Tape::new(), Gradients::new(), Adam::new(0.02).cosine_decay(100));
 
@@ -65,7 +65,7 @@ fn main() {
                 pass.accumulate(&(dy * (advantage / steps as f32)), &mut gradients);
             }
         }
-        adam.step(&mut policy, &mut gradients);
+        adam.step(&mut policy, &mut gradients)?;
         if round == 1 || round % 10 == 0 {
             println!("round {round}: the pole stays up for {} steps on average", steps / EPISODES_A_ROUND);
         }
@@ -74,4 +74,5 @@ fn main() {
     let successes = (0..100).filter(|_| play(&policy, &mut generator, false).len() == GOAL).count();
     println!("balanced for {GOAL} steps in {successes} of 100 new episodes");
     assert!(successes >= 90, "the agent did not learn to balance");
+    Ok(())
 }

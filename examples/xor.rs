@@ -8,7 +8,7 @@ network! {
     struct Xor: Shape1<2> -> Shape1<1> { Dense<2, 4>, Sigmoid, Dense<4, 1>, Sigmoid }
 }
 
-fn main() {
+fn main() -> Result<(), shapewise::Error> {
     let table = [([0.0, 0.0], [0.0]), ([0.0, 1.0], [1.0]), ([1.0, 0.0], [1.0]), ([1.0, 1.0], [0.0])];
     let table = table.map(|(x, y)| (Tensor1::from(x), Tensor1::from(y)));
 
@@ -20,7 +20,7 @@ fn main() {
             let pass = model.forward(&mut tape, x);
             let (loss, dy) = Mse.loss_and_gradient(pass.output(), y);
             pass.backward(&dy, &mut gradients);
-            sgd.step(&mut model, &mut gradients);
+            sgd.step(&mut model, &mut gradients)?;
             total += loss;
         }
         if epoch % 1000 == 0 {
@@ -33,4 +33,5 @@ fn main() {
         println!("{} xor {} = {output:.3}", x[0], x[1]);
         assert!((output - y[0]).abs() < 0.1, "the network did not learn this row");
     }
+    Ok(())
 }

@@ -33,13 +33,25 @@ pub enum Error {
     /// A setting or argument is outside its range.
     #[error("{0}")]
     Invalid(&'static str),
-    /// The loss became NaN or infinite. The batch did not change the model.
-    #[error("the loss is not finite in epoch {epoch}, batch {batch}: check the data for NaN, or lower the rate")]
+    /// The loss, a gradient or a statistic became NaN or overflowed. The batch did not change the model.
+    #[error(
+        "the loss or its gradient is too large or not finite in epoch {epoch}, batch {batch}: check the data for NaN \
+         and huge numbers, or lower the rate"
+    )]
     Diverged {
         /// The epoch, from 1.
         epoch: usize,
         /// The batch within it, from 1.
         batch: usize,
+    },
+    /// An optimiser was given a gradient or statistic that is NaN or would overflow. The model is unchanged.
+    #[error("a gradient is too large or not finite: check the data for NaN and huge numbers, or lower the rate")]
+    Overflow,
+    /// The memory for a batch could not be allocated.
+    #[error("a batch needs {bytes} bytes of memory, which could not be allocated: use a smaller batch")]
+    Memory {
+        /// The size of the allocation that failed.
+        bytes: usize,
     },
     /// A backward pass disagrees with finite differences.
     #[cfg(feature = "alloc")]
@@ -78,6 +90,10 @@ pub enum Error {
         /// What is wrong with it.
         cause: Box<Error>,
     },
+    /// Another error, in the validation set of a call of `fit`.
+    #[cfg(feature = "alloc")]
+    #[error("the validation set: {0}")]
+    Validation(Box<Error>),
     /// Another error, in one sample of a data set.
     #[cfg(feature = "alloc")]
     #[error("sample {index}: {cause}")]

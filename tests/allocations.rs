@@ -84,8 +84,8 @@ fn the_manual_step_never_allocates() {
         let pass = model.forward(&mut tape, &Tensor::filled(0.5));
         let (loss, dy) = CrossEntropy.loss_and_gradient(pass.output(), &3);
         let dx = pass.backward(&dy, &mut gradients);
-        Adam::new(1e-3).clip_norm(1.0).inline::<Pictures, f32>().step(&mut model, &mut gradients);
-        Sgd::new(0.1).step(&mut model, &mut gradients);
+        Adam::new(1e-3).clip_norm(1.0).inline::<Pictures, f32>().step(&mut model, &mut gradients).unwrap();
+        Sgd::new(0.1).step(&mut model, &mut gradients).unwrap();
         (loss, dx)
     };
     let thread = std::thread::Builder::new().stack_size(16 << 20).spawn(move || allocated(train));

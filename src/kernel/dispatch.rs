@@ -21,7 +21,8 @@ const SPECIALISES: bool = !cfg!(debug_assertions) || !HAS_SIMD;
 
 /// A family of vector instructions. The widest that the processor has is used unless you hold it lower.
 ///
-/// Sums are rounded differently on each, so holding two machines to the same one makes them agree bit for bit.
+/// Sums are rounded differently on each, so holding two x86 machines to the same one makes a program agree bit for bit.
+/// `Baseline` means other instructions on other architectures, so x86 and ARM still differ in the last digits.
 ///
 /// ```
 /// use shapewise::InstructionSet;

@@ -11,6 +11,7 @@ pub(crate) mod convolution;
 mod depthwise;
 mod direct;
 pub(crate) mod dispatch;
+pub(crate) mod factors;
 pub(crate) mod math;
 pub(crate) mod matrix;
 mod picks;

@@ -24,7 +24,7 @@ kernel! {
 
 kernel! {
     large
-    /// `dW += xᵀ dy`
+    /// `dW += xᵀ dy`. A plan of zero inputs takes all of `x`.
     pub fn add_outer_product(plan: Matrix, x: &[T], dy: &[T], gradient: &mut [T]) = outer_products;
     tiny if x.len() * plan.get().outputs <= TINY
 }
@@ -202,6 +202,7 @@ fn outer_products<V: Vector>(
     gradient: &mut [V::Real],
 ) {
     let Matrix { inputs, outputs } = plan.get();
+    let inputs = if inputs == 0 { x.len() } else { inputs };
     let (dy, rows) = (&dy[..outputs], gradient[..inputs * outputs].chunks_exact_mut(outputs));
     for (&x, row) in x[..inputs].iter().zip(rows) {
         spans!(V, outputs, |span| zero.splat(x).mul_add(zero.read(dy, span), zero.read(row, span)).write(row, span));

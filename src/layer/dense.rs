@@ -2,6 +2,7 @@
 
 use super::options::{LayerOption, Options};
 use super::{Backward, Fault, Forward, Layer, Name, Parameter};
+use crate::kernel::factors::Factors;
 use crate::kernel::matrix::{By, add_outer_products, multiply, multiply_by_transpose};
 use crate::kernel::rows::{Channels, add_rows};
 use crate::kernel::{Fixed, Start};
@@ -49,13 +50,16 @@ impl<In: Shape, const IN: usize, const OUT: usize, A: LayerOption> Layer<In> for
     }
 
     #[inline(always)]
-    fn backward<T: Real>(Backward { parameters, x, dy, dx, .. }: Backward<T>) {
+    fn backward<T: Real>(Backward { parameters, x, dy, dx, context, .. }: Backward<T>) {
         if let Some(dx) = dx {
             let [weight] = parameters.tensors();
             multiply_by_transpose::<By<IN, OUT>, T>(dy, weight, dx);
         }
         if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
-            add_outer_products::<By<IN, OUT>, T>(x, dy, weight_gradient);
+            match Factors::of([IN, OUT], context.samples).filter(|_| context.keeps_factors) {
+                Some(factors) => factors.keep(x, dy, weight_gradient),
+                None => add_outer_products::<By<IN, OUT>, T>(x, dy, weight_gradient),
+            }
             add_bias_gradient::<Shape1<OUT>, T>(dy, bias_gradient);
         }
     }

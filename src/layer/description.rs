@@ -121,6 +121,8 @@ pub struct Parameter {
     pub(crate) start: Start,
     /// Whether it is a matrix in panels, for which the strides mean nothing.
     pub(crate) is_in_panels: bool,
+    /// Whether it is the weight of a dense layer, whose gradient may be kept as factors.
+    pub(crate) is_dense: bool,
     is_present: bool,
 }
 
@@ -136,6 +138,7 @@ impl Parameter {
             strides,
             start: Start::Filled(0.0),
             is_in_panels: false,
+            is_dense: false,
             is_present: true,
         }
     }
@@ -173,7 +176,8 @@ impl Parameter {
 
     /// Stores `[output][input]` as the dense kernels read the matrix `W`.
     pub(crate) const fn as_matrix<W: Sizes>(self) -> Self {
-        if W::IS_IN_PANELS { Self { is_in_panels: true, strides: [0; 4], ..self } } else { self.outputs_last() }
+        let dense = Self { is_dense: true, ..self };
+        if W::IS_IN_PANELS { Self { is_in_panels: true, strides: [0; 4], ..dense } } else { dense.outputs_last() }
     }
 
     /// The place in memory of one number.

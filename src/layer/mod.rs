@@ -167,7 +167,7 @@ impl Memory {
 
     /// The tape and scratch for so many samples.
     pub(crate) const fn to_train(self, samples: usize) -> usize {
-        samples * aligned(self.tape) + self.scratch_to_train().total(samples)
+        samples.saturating_mul(aligned(self.tape)).saturating_add(self.scratch_to_train().total(samples))
     }
 
     /// The scratch that suffices for both passes.
@@ -205,7 +205,7 @@ impl Scratch {
     }
 
     pub(crate) const fn total(self, samples: usize) -> usize {
-        samples * self.per_sample + self.shared
+        samples.saturating_mul(self.per_sample).saturating_add(self.shared)
     }
 }
 

@@ -187,7 +187,7 @@ options! {
     Pad<TOP: usize, LEFT: usize = TOP, BOTTOM: usize = TOP, RIGHT: usize = LEFT> => PAD, pad: [TOP, LEFT, BOTTOM, RIGHT];
     /// Pads so that each side of the output is the input's divided by the stride, rounded up.
     ///
-    /// An odd row or column goes last, as in TensorFlow.
+    /// An odd row or column goes last, as in TensorFlow. To match TensorFlow, an average pool also needs [`ExcludePad`].
     Same => SAME;
     /// Pads a signal at its start only, so that no output depends on a later input.
     Causal => CAUSAL;

@@ -29,6 +29,8 @@ pub struct Context<'a> {
     /// Whether a large layer shares its batch among threads. There must then be scratch for that.
     #[cfg_attr(not(feature = "alloc"), expect(dead_code))]
     pub(crate) spreads: bool,
+    /// Whether dense layers may keep their gradient as [factors](crate::kernel::factors).
+    pub(crate) keeps_factors: bool,
 }
 
 impl<'a> Context<'a> {
@@ -46,6 +48,7 @@ impl<'a> Context<'a> {
             frozen: &[],
             start: 0,
             spreads: false,
+            keeps_factors: false,
             stops_at_logits,
         }
     }
@@ -124,11 +127,8 @@ impl<'a, T> Parameters<'a, T> {
 }
 
 /// A layer's tensors and their gradients.
-///
-/// Taking the gradients gives up the tensors. That lets plain gradient descent add straight into the weights.
 pub struct Trainable<'a, T> {
-    /// `None` if the gradient is added into the values themselves.
-    pub(crate) values: Option<&'a [T]>,
+    pub(crate) values: &'a [T],
     pub(crate) gradient: &'a mut [T],
     pub(crate) table: &'static [Parameter],
     pub(crate) is_frozen: bool,
@@ -136,14 +136,14 @@ pub struct Trainable<'a, T> {
 
 impl<'a, T> Trainable<'a, T> {
     #[inline(always)]
-    pub(crate) fn new(values: Option<&'a [T]>, gradient: &'a mut [T]) -> Self {
+    pub(crate) fn new(values: &'a [T], gradient: &'a mut [T]) -> Self {
         Self { values, gradient, table: &[], is_frozen: false }
     }
 
     /// The first `N` tensors.
     #[inline(always)]
-    pub fn tensors<const N: usize>(&self) -> [&[T]; N] {
-        Parameters { block: self.values.unwrap_or(self.gradient), table: self.table }.tensors()
+    pub fn tensors<const N: usize>(&self) -> [&'a [T]; N] {
+        Parameters { block: self.values, table: self.table }.tensors()
     }
 
     /// The gradients of the first `N` tensors, to add to. A frozen layer has none.
@@ -159,9 +159,8 @@ impl<'a, T> Trainable<'a, T> {
     /// The parts before and after `offset`.
     #[inline(always)]
     pub(crate) fn split_at(self, offset: usize) -> (Self, Self) {
-        let (values, (before, after)) =
-            (self.values.map(|values| values.split_at(offset)), self.gradient.split_at_mut(offset));
-        (Self::new(values.map(|values| values.0), before), Self::new(values.map(|values| values.1), after))
+        let (values, (before, after)) = (self.values.split_at(offset), self.gradient.split_at_mut(offset));
+        (Self::new(values.0, before), Self::new(values.1, after))
     }
 }
 

@@ -57,7 +57,7 @@ impl Spread {
         let Backward { parameters, x, y, dy, mut dx, mut tape, mut scratch, context } = pass;
         let [x_len, y_len, tape_len] = [x.len(), y.len(), tape.len()].map(|len| len / context.samples);
         let gradients = take(&mut scratch, parts(context).len() * self.block);
-        let (values, mut rest) = (Some(parameters.values.unwrap_or(parameters.gradient)), &mut *gradients);
+        let (values, mut rest) = (parameters.values, &mut *gradients);
         let passes = parts(context).map(|(first, context @ Context { samples, .. })| {
             let gradient = take(&mut rest, self.block);
             gradient.fill(T::ZERO);

@@ -100,7 +100,7 @@ pub(crate) fn finish<N: Network, T: Real>(x: &[T], y: &mut [T]) {
 /// The backward pass of [`finish`].
 #[inline(always)]
 pub(crate) fn finish_backward<N: Network, T: Real>([x, y, dy]: [&[T]; 3], dx: &mut [T]) {
-    let (parameters, context) = (Trainable::new(None, &mut []), Context::predicting(1));
+    let (parameters, context) = (Trainable::new(&[], &mut []), Context::predicting(1));
     let pass = Backward { parameters, x, y, dy, dx: Some(dx), tape: &mut [], scratch: &mut [], context };
     with_ending!(N, pass);
 }

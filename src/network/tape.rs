@@ -19,9 +19,10 @@ use core::ops::{Deref, Mul};
 ///     let pass = model.forward(&mut tape, &x);
 ///     let (_loss, dy) = Mse.loss_and_gradient(pass.output(), &y);
 ///     let _dx = pass.backward(&dy, &mut gradients);
-///     sgd.step(&mut model, &mut gradients);
+///     sgd.step(&mut model, &mut gradients)?;
 /// }
 /// assert!((model.predict(&x)[0] - 1.0).abs() < 1e-3);
+/// # Ok::<(), shapewise::Error>(())
 /// ```
 #[derive(Zeroable)]
 #[zeroable(bound = "")]
@@ -221,7 +222,7 @@ impl<'a, N: Network, T: Real> Pass<'a, N, T> {
             run::finish_backward::<N, T>([logits, self.output.as_slice(), dy], self.logit_gradient);
             dy = self.logit_gradient;
         }
-        let parameters = Trainable::new(Some(self.model.block()), gradients.block_mut());
+        let parameters = Trainable::new(self.model.block(), gradients.block_mut());
         run::backward::<N, T>(parameters, [self.x, logits, dy], dx, self.memory, self.context);
     }
 }

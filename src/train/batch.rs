@@ -11,7 +11,7 @@ use crate::layer::spread::extra_scratch;
 use crate::layer::{Context, Trainable, aligned, carve, mix};
 use crate::network::predict::Portions;
 use crate::network::{buffer::Buffer, run};
-use crate::{Network, Real, Shape, Tensor, threads};
+use crate::{Error, Network, Real, Shape, Tensor, threads};
 use alloc::vec::Vec;
 use core::{marker::PhantomData, ops::Range};
 
@@ -63,6 +63,8 @@ pub struct Tally {
     pub correct: usize,
     /// The right and predicted class of each sample, when evaluating.
     pub classes: Vec<[usize; 2]>,
+    /// A sample whose loss is not finite.
+    pub culprit: Option<usize>,
 }
 
 impl Tally {
@@ -73,6 +75,7 @@ impl Tally {
         self.classified += core::mem::take(&mut other.classified);
         self.correct += core::mem::take(&mut other.correct);
         self.classes.append(&mut other.classes);
+        self.culprit = self.culprit.or(other.culprit.take());
     }
 
     #[inline]
@@ -113,8 +116,6 @@ pub enum Destination<'a, T> {
     Nowhere(&'a [T]),
     /// The model, and a gradient to add to.
     Gradient(&'a [T], &'a mut [T]),
-    /// Into the model itself, provided that the loss is finite.
-    Model(&'a mut [T]),
 }
 
 /// Some time steps of a batch, and all that is needed to run them.
@@ -126,6 +127,8 @@ pub struct Batch<'a, N, T, L, D: ?Sized> {
     /// What each sample's gradient is multiplied by.
     pub scale: T,
     pub training: bool,
+    /// Whether dense layers may keep their gradient as factors. The batch must be one chunk.
+    pub keeps_factors: bool,
     pub augment: Augment,
     pub frozen: &'a [Range<usize>],
     pub seed: u64,
@@ -160,22 +163,40 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
         self.indices.len() <= self.portions().chunk
     }
 
-    /// Runs a batch of one chunk, and adds its scaled gradient straight into the model.
+    /// How many of the samples reach into the window. They are the first.
     #[inline]
-    pub fn descend(&self, block: &mut [T], crew: &mut Crew, tally: &mut Tally) {
-        crew.hire(1, 1);
-        let (worker, job) = (&mut crew.workers[0], &mut crew.jobs[0]);
-        let state = job.state.take(self.indices.len() * run::state_len::<N>());
-        self.run_chunk(self.indices, Destination::Model(block), state, worker, tally);
+    pub fn active(&self) -> usize {
+        match self.indices {
+            Indices::List(list) if D::HAS_STEPS => {
+                list.partition_point(|&index| self.data.steps(index) > self.window.start)
+            }
+            indices => indices.len(),
+        }
+    }
+
+    /// The time steps of the window that the sample at this position of the batch has.
+    #[inline]
+    pub fn steps_of(&self, position: usize) -> Range<usize> {
+        self.window.start..self.window.end.min(self.data.steps(self.indices.get(position)))
     }
 
     /// Runs the batch. When training, it returns the gradient, which the caller must leave as zeros.
-    pub fn run<'c>(&self, block: &[T], crew: &'c mut Crew, tally: &mut Tally) -> &'c mut [T] {
-        let (Portions { chunk, job: size }, samples, state_len) =
-            (self.portions(), self.indices.len(), run::state_len::<N>());
+    pub fn run<'c>(&self, block: &[T], crew: &'c mut Crew, tally: &mut Tally) -> Result<&'c mut [T], Error> {
+        let (Portions { chunk, job: size }, state_len) = (self.portions(), run::state_len::<N>());
+        // A chunk's state is laid out for all of its sequences, so it keeps them until the last has ended.
+        let samples = self.active().next_multiple_of(chunk).min(self.indices.len());
         let (count, gradient_len) = (samples.div_ceil(size), if self.training { block.len() } else { 0 });
         let threads = threads::workers_for(count);
         crew.hire(threads, count);
+        let first_chunk = 0..chunk.min(samples);
+        let rows = if D::HAS_STEPS { first_chunk.map(|at| self.steps_of(at).len()).sum() } else { first_chunk.len() };
+        for worker in &mut crew.workers[..threads] {
+            worker.memory.reserve::<T>(Self::memory_len(rows, self.training))?;
+        }
+        for job in &mut crew.jobs[..count] {
+            job.gradient.reserve::<T>(gradient_len)?;
+            job.state.reserve::<T>(size.min(samples).saturating_mul(state_len))?;
+        }
         // A thread takes a whole branch of the tree of sums, and adds it up while it is in that thread's cache.
         let branch = (count.next_power_of_two() / threads.next_power_of_two()).max(1);
         let branches = crew.jobs[..count].chunks_mut(branch).enumerate();
@@ -198,7 +219,7 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
         });
         add_in_pairs::<T>(&mut crew.jobs[..count], branch, gradient_len);
         crew.jobs[..count].iter_mut().for_each(|job| tally.absorb(&mut job.tally));
-        crew.jobs[0].gradient.take(gradient_len)
+        Ok(crew.jobs[0].gradient.take(gradient_len))
     }
 
     #[inline(never)]
@@ -234,9 +255,10 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
     pub const fn memory_len(samples: usize, training: bool) -> usize {
         let network =
             if training { run::tape_len::<N, N::Input>(samples) } else { run::arena_len::<N, N::Input>(samples) };
-        samples * (aligned(N::Input::LEN) + 2 * aligned(N::Output::LEN))
-            + network
-            + if training && N::MIXES_SAMPLES { extra_scratch::<N, N::Input>() } else { 0 }
+        samples
+            .saturating_mul(aligned(N::Input::LEN) + 2 * aligned(N::Output::LEN))
+            .saturating_add(network)
+            .saturating_add(if training && N::MIXES_SAMPLES { extra_scratch::<N, N::Input>() } else { 0 })
     }
 
     /// Forward, loss and backward, for `samples` rows of which each time step has so many as `steps` says.
@@ -258,15 +280,13 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
             steps,
             frozen: self.frozen,
             spreads: self.training && N::MIXES_SAMPLES && samples > 1,
+            keeps_factors: self.keeps_factors,
             stops_at_logits: L::TAKES != Takes::Outputs,
             ..Context::training(samples, mix(self.seed, indices.get(0) as u64))
         };
         let x = self.gather(indices, &context, carve(&mut memory, samples, N::Input::LEN));
         let (y, dy) = (carve(&mut memory, samples, N::Output::LEN), carve(&mut memory, samples, N::Output::LEN));
-        let block: &[T] = match &destination {
-            Destination::Nowhere(block) | Destination::Gradient(block, _) => block,
-            Destination::Model(block) => block,
-        };
+        let (Destination::Nowhere(block) | Destination::Gradient(block, _)) = destination;
         run::forward::<N, T>(block, x, y, state, memory, context);
         self.score(indices, &context, bytemuck::cast_slice(y), bytemuck::cast_slice_mut(dy), tally);
         if self.training {
@@ -278,8 +298,7 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
         let parameters = match destination {
             _ if !tally.loss.is_finite() || self.scale == T::ZERO => return,
             Destination::Nowhere(_) => return,
-            Destination::Gradient(block, gradient) => Trainable::new(Some(block), gradient),
-            Destination::Model(block) => Trainable::new(None, block),
+            Destination::Gradient(block, gradient) => Trainable::new(block, gradient),
         };
         run::backward::<N, T>(parameters, [x, y, dy], None, memory, context);
     }
@@ -328,6 +347,9 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
                     continue;
                 };
                 loss += self.loss.measure(y, target, dy).as_f64();
+                if !loss.is_finite() {
+                    tally.culprit.get_or_insert(indices.get(place));
+                }
                 weight += self.loss.weight(target).as_f64();
                 dy.as_mut_slice().iter_mut().for_each(|slope| *slope *= self.scale);
                 if let Some([right, predicted]) = self.loss.classes(y, target) {

@@ -66,7 +66,7 @@ impl Passes {
         forward(block, &x, &mut y, &mut memory);
         // Gradients start as ones, to catch a layer that overwrites them.
         let (mut dx, mut gradient) = (vec![f64::NAN; x.len()], vec![1.0; block.len()]);
-        (self.backward)(Trainable::new(Some(block), &mut gradient), [&x, &y, &dy], Some(&mut dx), &mut memory, context);
+        (self.backward)(Trainable::new(block, &mut gradient), [&x, &y, &dy], Some(&mut dx), &mut memory, context);
 
         let mut result = Ok(());
         network.each_tensor(|path, tensor, range| {

@@ -1,11 +1,13 @@
 //! Stopping a run and resuming it.
 
 use super::Trainer;
-use super::optimizer::{Schedule, Storage};
+use super::optimizer::{Counts, Schedule, Storage};
 use super::rules::Rule;
+use crate::layer::Description;
 use crate::weights::transfer::{OPTIMIZER_PREFIX, Selection, are_finite};
 use crate::{Error, Model, Network, Real, Weights};
-use alloc::{format, string::ToString, vec::Vec};
+use alloc::string::{String, ToString};
+use alloc::{collections::BTreeMap, format, vec::Vec};
 #[cfg(feature = "std")]
 use {crate::error::at_path, std::path::Path};
 
@@ -14,6 +16,8 @@ use {crate::error::at_path, std::path::Path};
 const COUNTS: [&str; 4] = ["shapewise.seed", "shapewise.steps", "shapewise.epochs", "shapewise.batches"];
 /// The names of the optimiser's slots, with commas between.
 const SLOTS_KEY: &str = "shapewise.optimizer";
+/// A JSON object with the number of steps that each tensor was frozen for, if that is any.
+const FROZEN_KEY: &str = "shapewise.frozen_steps";
 
 impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     /// The model together with the state of the optimiser, its schedule and the random numbers.
@@ -53,6 +57,7 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
         let counts = [self.seed, self.optimizer.steps(), self.position[0] as u64, self.position[1] as u64];
         weights.metadata.extend(COUNTS.iter().zip(counts).map(|(&key, count)| (key.into(), count.to_string())));
         weights.metadata.insert(SLOTS_KEY.into(), R::SLOTS.join(","));
+        weights.metadata.insert(FROZEN_KEY.into(), note_frozen_steps(N::DESCRIPTION, &self.optimizer.counts));
         Ok(weights)
     }
 
@@ -96,10 +101,11 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
         if !faults.is_empty() {
             return Err(Error::Mismatch(faults));
         }
+        let counts = read_counts(N::DESCRIPTION, checkpoint, steps)?;
         model.load_weights(checkpoint)?;
         let state = self.optimizer.state::<N, T>();
         imports.iter().enumerate().for_each(|(slot, import)| import.write(&mut state[slot * model.block().len()..]));
-        (self.seed, self.optimizer.settings.steps, self.position) = (seed, steps, [epochs as usize, batches as usize]);
+        (self.seed, self.optimizer.counts, self.position) = (seed, counts, [epochs as usize, batches as usize]);
         Ok(())
     }
 
@@ -134,5 +140,35 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     {
         let checkpoint = Weights::open(&path)?;
         at_path(path, |_| self.restore(model, &checkpoint))
+    }
+}
+
+fn note_frozen_steps(network: &'static Description, counts: &Counts) -> String {
+    let mut frozen = BTreeMap::new();
+    network.each_tensor(|path, tensor, range| {
+        frozen.extend(counts.skipped.get(&range.start).map(|steps| (path.join(tensor).to_string(), steps)));
+    });
+    serde_json::json!(frozen).to_string()
+}
+
+/// A checkpoint of release 0.1 notes no frozen steps. A tensor that Adam has never moved was frozen for all of them.
+fn read_counts(network: &'static Description, checkpoint: &Weights, steps: u64) -> Result<Counts, Error> {
+    let damaged = || Error::Invalid("its counts of frozen steps are damaged");
+    let noted = checkpoint.metadata.get(FROZEN_KEY).map(|text| serde_json::from_str::<BTreeMap<String, u64>>(text));
+    let (noted, mut skipped) = (noted.transpose().map_err(|_| damaged())?, BTreeMap::new());
+    network.each_tensor(|path, tensor, range| {
+        let name = path.join(tensor).to_string();
+        let frozen_steps = match &noted {
+            Some(noted) => noted.get(&name).copied(),
+            None => checkpoint
+                .values::<f64>(&format!("{OPTIMIZER_PREFIX}exp_avg_sq.{name}"))
+                .and_then(|squares| squares.iter().all(|&square| square == 0.0).then_some(steps)),
+        };
+        skipped.extend(frozen_steps.map(|frozen_steps| (range.start, frozen_steps)));
+    });
+    if skipped.values().any(|&frozen_steps| frozen_steps > steps) {
+        Err(damaged())
+    } else {
+        Ok(Counts { steps, skipped })
     }
 }

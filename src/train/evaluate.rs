@@ -6,7 +6,7 @@ use super::rules::Rule;
 use super::trainer::{Trainer, longest_first, windows};
 use crate::data::{Augment, Dataset};
 use crate::{Error, Loss, Model, Network, Real, Shape};
-use alloc::{collections::BTreeMap, vec::Vec};
+use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
 use core::{fmt, marker::PhantomData};
 
 /// How a model does on a data set, from [`Trainer::evaluate`].
@@ -57,7 +57,7 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     /// Measures the loss, accuracy and confusion of what the model predicts. It uses every core.
     ///
     /// # Errors
-    /// If the set is empty or a target is out of range.
+    /// If the set is empty, a target is out of range, or a sample's loss is not finite.
     pub fn evaluate<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(
         &self,
         model: &Model<N, T>,
@@ -80,12 +80,17 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
                 window,
                 scale: T::ZERO,
                 training: false,
+                keeps_factors: false,
                 augment,
                 frozen: &[],
                 seed: 0,
                 network,
             };
-            batch.run(model.block(), &mut crew, &mut tally);
+            batch.run(model.block(), &mut crew, &mut tally)?;
+        }
+        if let Some(index) = tally.culprit {
+            let cause = Error::Invalid("its loss is not finite: check its input and target for NaN and huge numbers");
+            return Err(Error::Sample { index, cause: Box::new(cause) });
         }
         let mut confusion = Confusion { classes: N::Output::LEN.max(2), counts: BTreeMap::new() };
         tally.classes.iter().for_each(|&pair| *confusion.counts.entry(pair).or_default() += 1);

@@ -93,8 +93,8 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     /// Trains for the set number of epochs, on every core.
     ///
     /// # Errors
-    /// Before it starts, if the set is empty or a target or setting is out of range. Later, if a batch's loss is not
-    /// finite; the model is then as the batch before left it.
+    /// Before it starts, if the set is empty or a target or setting is out of range. Later, if a batch fails as in
+    /// [`step`](Self::step); the model is then as the batch before left it.
     pub fn fit<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(
         &mut self,
         model: &mut Model<N, T>,
@@ -114,9 +114,12 @@ impl<'a, L, R: Rule, Rate: Schedule, Store, N: Network, T: Real> Fit<'a, Trainer
     where
         L: Loss<N::Output, D::Target, T>,
     {
-        self.validation = Some(Box::new(move |trainer, model| match model {
-            Some(model) => trainer.evaluate(model, data).map(Some),
-            None => trainer.check::<N, T, D>(data).map(|()| None),
+        self.validation = Some(Box::new(move |trainer, model| {
+            let result = match model {
+                Some(model) => trainer.evaluate(model, data).map(Some),
+                None => trainer.check::<N, T, D>(data).map(|()| None),
+            };
+            result.map_err(|cause| Error::Validation(Box::new(cause)))
         }));
         self
     }
@@ -136,7 +139,7 @@ impl<'a, L, R: Rule, Rate: Schedule, Store, N: Network, T: Real> Fit<'a, Trainer
     /// See [`Trainer::fit`].
     ///
     /// # Errors
-    /// As for [`Trainer::fit`], or those of the callback.
+    /// As for [`Trainer::fit`], those of [`Trainer::evaluate`] on the validation set, or those of the callback.
     pub fn fit<D: Dataset<N::Input, T> + ?Sized>(mut self, model: &mut Model<N, T>, data: &D) -> Result<History, Error>
     where
         L: Loss<N::Output, D::Target, T>,

@@ -1,6 +1,7 @@
 //! Losses, optimisers and the trainer.
 
 mod cross_entropy;
+mod gradient;
 mod loss;
 pub mod optimizer;
 mod regression;

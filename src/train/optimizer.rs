@@ -1,9 +1,9 @@
 //! Optimisers, and the types that spell their variants.
 
+use super::gradient::{Gradient, sum_squares};
 pub use super::rules::{Descent, Moments, Rule, Velocity};
-use super::rules::{Slices, Step, sum_squares};
-use crate::kernel::Varying;
-use crate::layer::{Description, Role};
+use super::rules::{Slices, Step, largest_gradient, largest_rate};
+use crate::layer::Role;
 #[cfg(feature = "alloc")]
 use crate::network::buffer::Buffer;
 use crate::network::numbers_mut;
@@ -28,12 +28,12 @@ pub struct Optimizer<R, Rate = f64, Store = Heap> {
     pub(super) rule: R,
     rate: Rate,
     pub(super) store: Store,
-    pub(super) settings: Settings,
+    settings: Settings,
+    pub(super) counts: Counts,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Settings {
-    pub steps: u64,
+struct Settings {
     l1: f64,
     l2: f64,
     largest_norm: f64,
@@ -52,7 +52,8 @@ impl<R> Optimizer<R> {
             rule,
             rate,
             store: Heap::EMPTY,
-            settings: Settings { steps: 0, l1: 0.0, l2: 0.0, largest_norm: f64::INFINITY },
+            settings: Settings { l1: 0.0, l2: 0.0, largest_norm: f64::INFINITY },
+            counts: Counts::ZERO,
         }
     }
 }
@@ -67,8 +68,8 @@ impl Sgd {
 impl<Rate> Optimizer<Descent, Rate> {
     /// Moves by a velocity, which keeps this share of itself each step and gains the gradient.
     pub fn momentum(self, momentum: f64) -> Optimizer<Velocity, Rate> {
-        let Self { rate, store, settings, .. } = self;
-        Optimizer { rule: Velocity { momentum, is_nesterov: false }, rate, store, settings }
+        let Self { rate, store, settings, counts, .. } = self;
+        Optimizer { rule: Velocity { momentum, is_nesterov: false }, rate, store, settings, counts }
     }
 
     /// [`momentum`](Self::momentum) that looks one step ahead.
@@ -114,18 +115,20 @@ impl<R, Store> Optimizer<R, f64, Store> {
         self.rate = rate;
     }
 
-    /// Takes the rate from a function of the step, which counts from 0.
+    /// Takes the rate from a function of the step, which counts from 0. It returns the rate itself, not a factor.
     pub fn schedule<F: Fn(u64) -> f64>(self, rate: F) -> Optimizer<R, F, Store> {
-        Optimizer { rule: self.rule, rate, store: self.store, settings: self.settings }
+        Optimizer { rule: self.rule, rate, store: self.store, settings: self.settings, counts: self.counts }
     }
 
-    /// Lowers the rate to zero along half a cosine, over so many steps. A step is one batch.
+    /// Lowers the rate to zero along half a cosine, over so many steps, after which it stays at zero. A step is one
+    /// batch.
     pub fn cosine_decay(self, steps: usize) -> Optimizer<R, Cosine, Store> {
         Optimizer {
             rule: self.rule,
             rate: Cosine { rate: self.rate, steps },
             store: self.store,
             settings: self.settings,
+            counts: self.counts,
         }
     }
 }
@@ -160,50 +163,61 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
     ///
     /// network! { struct Net: Shape1<2> -> Shape1<1> { Dense<2, 1> } }
     /// let mut adam = Adam::new(1e-2).inline::<Net, f32>();
-    /// adam.step(&mut Model::<Net>::new(1), &mut Gradients::new());
+    /// adam.step(&mut Model::<Net>::new(1), &mut Gradients::new())?;
+    /// # Ok::<(), shapewise::Error>(())
     /// ```
     pub fn inline<N: Network, T: Real>(self) -> Optimizer<R, Rate, Inline<R, N, T>> {
-        let settings = Settings { steps: 0, ..self.settings };
-        Optimizer { rule: self.rule, rate: self.rate, store: Inline(bytemuck::zeroed()), settings }
+        let Self { rule, rate, settings, .. } = self;
+        Optimizer { rule, rate, store: Inline(bytemuck::zeroed()), settings, counts: Counts::ZERO }
     }
 
     /// The rate of the next step.
     #[inline]
     pub fn rate(&self) -> f64 {
-        self.rate.at(self.settings.steps)
+        self.rate.at(self.counts.steps)
     }
 
     /// How many steps it has taken.
     pub const fn steps(&self) -> u64 {
-        self.settings.steps
+        self.counts.steps
     }
 
     /// Changes the model by the gradients, and clears them.
+    ///
+    /// # Errors
+    /// If a setting is out of range, or a gradient or statistic is NaN or so large that the step could overflow: in
+    /// `f32`, a norm above 1e19 after clipping. The model and the optimiser are then unchanged, and the gradients
+    /// cleared.
     #[inline]
-    pub fn step<N: Network, T: Real>(&mut self, model: &mut Model<N, T>, gradients: &mut Gradients<N, T>)
+    pub fn step<N: Network, T: Real>(
+        &mut self,
+        model: &mut Model<N, T>,
+        gradients: &mut Gradients<N, T>,
+    ) -> Result<(), Error>
     where
         Store: Storage<R, N, T>,
     {
-        self.apply(model, gradients.block_mut(), &[]);
+        let gradient = Gradient { numbers: gradients.block_mut(), frozen: &[], factored_samples: 0 };
+        self.check::<T>().and_then(|()| self.apply(model, gradient)).inspect_err(|_| gradients.clear())
     }
 
     /// Whether the settings make sense.
     #[inline]
-    #[cfg_attr(not(feature = "alloc"), expect(dead_code))]
-    pub(super) fn check(&self) -> Result<(), Error> {
-        let Settings { l1, l2, largest_norm, .. } = self.settings;
-        if !(0.0..f64::INFINITY).contains(&self.rate()) {
-            Err(Error::Invalid("the rate must be finite and not negative"))
-        } else if !(self.rule.is_valid() && l1 >= 0.0 && l2 >= 0.0 && largest_norm > 0.0) {
+    pub(super) fn check<T: Real>(&self) -> Result<(), Error> {
+        let (Settings { l1, l2, largest_norm, .. }, rate) = (self.settings, self.rate());
+        if !(0.0..largest_rate::<T>()).contains(&rate) {
+            Err(Error::Invalid("the rate must be finite, not negative, and in `f32` below 1e11"))
+        } else if !(self.rule.is_valid(rate) && l1 >= 0.0 && l2 >= 0.0 && largest_norm > 0.0) {
             Err(Error::Invalid(
-                "momentum and betas must be from 0 to below 1, epsilon and the clipping norm above 0, and penalties not negative",
+                "momentum and betas must be from 0 to below 1, epsilon and the clipping norm above 0, penalties not \
+                 negative, and the weight decay at most 2 / rate",
             ))
         } else {
             Ok(())
         }
     }
 
-    /// Whether a step only subtracts `rate` times the gradient, so that the backward pass can do it.
+    /// Whether a step only subtracts `rate` times the gradient, so that the gradient may be kept as factors.
     #[inline]
     #[cfg_attr(not(feature = "alloc"), expect(dead_code))]
     pub(super) fn is_plain(&self) -> bool {
@@ -219,70 +233,108 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
     where
         Store: Storage<R, N, T>,
     {
-        self.store.state(&mut self.settings.steps)
+        self.store.state(&mut self.counts)
     }
 
+    /// Takes a step, and leaves the gradient as zeros. After an error, nothing has changed.
     #[inline]
     pub(super) fn apply<N: Network, T: Real>(
         &mut self,
         model: &mut Model<N, T>,
-        gradient: &mut [T],
-        frozen: &[Range<usize>],
-    ) where
+        mut gradient: Gradient<T>,
+    ) -> Result<(), Error>
+    where
         Store: Storage<R, N, T>,
     {
-        let (values, network) = (model.block_mut(), N::DESCRIPTION);
-        if const { N::DESCRIPTION.has_buffers } {
-            move_statistics(network, values, gradient);
+        let (values, network, Settings { l1, l2, largest_norm }) = (model.block_mut(), N::DESCRIPTION, self.settings);
+        let is_uniform =
+            const { !N::DESCRIPTION.has_buffers } && gradient.frozen.is_empty() && gradient.factored_samples == 0;
+        let norm = libm::sqrt(if is_uniform { sum_squares(gradient.numbers) } else { gradient.squared_norm(network) });
+        let clip = if norm + 1e-6 > largest_norm { largest_norm / (norm + 1e-6) } else { 1.0 };
+        let penalty = l1 + if l2 > 0.0 { l2 * libm::sqrt(sum_squares(values)) } else { 0.0 };
+        if !(..largest_gradient::<T>()).contains(&(norm * clip + penalty)) {
+            return Err(Error::Overflow);
         }
-        let Settings { steps, l1, l2, largest_norm } = &mut self.settings;
-        let state = self.store.state(steps);
-        *steps += 1;
-        let clip = if *largest_norm < f64::INFINITY { T::of(clip_factor(gradient, *largest_norm)) } else { T::ONE };
-        let step = Step { count: *steps, rate: self.rate.at(*steps - 1), clip, l1: T::of(*l1), l2: T::of(*l2) };
 
+        let (state, counts) = (self.store.state(&mut self.counts), &mut self.counts);
+        let rate = self.rate.at(counts.steps);
+        counts.steps += 1;
+        let step = Step { count: counts.steps, rate, clip: T::of(clip), l1: T::of(l1), l2: T::of(l2) };
         let (first, second) = state.split_at_mut(if R::SLOTS.is_empty() { 0 } else { network.block });
-        let mut update = |range: Range<usize>| {
+        let mut update = |step, range: Range<usize>, values: &mut [T], gradient: &mut [T]| {
             let slot = |slot: usize| if slot < R::SLOTS.len() { range.clone() } else { 0..0 };
             let slots = [&mut first[slot(0)], &mut second[slot(1)]];
             self.rule
                 .update(step, Slices { values: &mut values[range.clone()], gradient: &mut gradient[range], slots });
         };
-        if const { !N::DESCRIPTION.has_buffers } && frozen.is_empty() {
-            return update(0..network.block);
+        if is_uniform && counts.are_equal() {
+            update(step, 0..network.block, values, gradient.numbers);
+            return Ok(());
+        } else if const { N::DESCRIPTION.has_buffers } {
+            gradient.move_statistics(network, values);
         }
-        network.each_tensor(|_, tensor, range| {
-            if tensor.role == Role::Trained && !frozen.iter().any(|frozen| frozen.contains(&range.start)) {
-                update(range);
+        network.each_tensor(|_, tensor, range| match (tensor.role, gradient.factors(tensor)) {
+            (Role::Trained, _) if gradient.is_frozen(&range) => counts.skip(range.start),
+            (_, Some(factors)) => {
+                let weights = &mut values[range.clone()];
+                factors.add_to(weights, tensor.is_in_panels, T::of(-rate), &mut gradient.numbers[range]);
             }
+            (Role::Trained, None) => {
+                update(Step { count: counts.of(range.start), ..step }, range, values, gradient.numbers)
+            }
+            _ => {}
         });
+        Ok(())
     }
 }
 
-fn clip_factor<T: Real>(gradient: &[T], largest_norm: f64) -> f64 {
-    let mut sum = 0.0;
-    sum_squares(Varying(()), gradient, &mut sum);
-    (largest_norm / (libm::sqrt(sum) + 1e-6)).min(1.0)
+/// How many steps an optimiser has taken.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct Counts {
+    pub(super) steps: u64,
+    /// How many of them a tensor was frozen for, by its offset in the model. Adam counts only the others.
+    #[cfg(feature = "alloc")]
+    pub(super) skipped: alloc::collections::BTreeMap<usize, u64>,
 }
 
-/// Moves each running tensor toward the mean of what the backward passes measured, and clears the measurements.
-fn move_statistics<T: Real>(network: &'static Description, values: &mut [T], measured: &mut [T]) {
-    network.each_layer(&mut |_, layer, start| {
-        let Some((_, counter)) = layer.tensors_from(start).find(|(tensor, _)| tensor.role == Role::Counter) else {
-            return;
-        };
-        let passes = core::mem::take(&mut measured[counter.start]);
-        if passes == T::ZERO {
-            return;
-        }
-        values[counter.start] += T::ONE;
-        for (tensor, range) in layer.tensors_from(start) {
-            let Role::Running { momentum } = tensor.role else { continue };
-            for (value, sum) in values[range.clone()].iter_mut().zip(&mut measured[range]) {
-                *value += T::of(momentum) * (core::mem::take(sum) / passes - *value);
-            }
-        }
-    });
+impl Counts {
+    const ZERO: Self = Self {
+        steps: 0,
+        #[cfg(feature = "alloc")]
+        skipped: alloc::collections::BTreeMap::new(),
+    };
+}
+
+#[cfg(feature = "alloc")]
+impl Counts {
+    #[inline]
+    fn are_equal(&self) -> bool {
+        self.skipped.is_empty()
+    }
+
+    /// The steps that the tensor at this offset has taken.
+    pub(super) fn of(&self, tensor: usize) -> u64 {
+        self.steps - self.skipped.get(&tensor).unwrap_or(&0)
+    }
+
+    fn skip(&mut self, tensor: usize) {
+        *self.skipped.entry(tensor).or_default() += 1;
+    }
+}
+
+/// Only a trainer freezes layers, and it needs a heap.
+#[cfg(not(feature = "alloc"))]
+impl Counts {
+    fn are_equal(&self) -> bool {
+        true
+    }
+
+    fn of(&self, _: usize) -> u64 {
+        self.steps
+    }
+
+    fn skip(&mut self, _: usize) {}
 }
 
 /// The rate as a function of the step: a constant, a closure or [`Cosine`].
@@ -321,9 +373,9 @@ impl Schedule for Cosine {
 /// Where the rule `R` keeps its state for a `Model<N, T>`: [`Heap`] or [`Inline`].
 #[diagnostic::on_unimplemented(message = "this optimiser was made inline for another network or number type")]
 pub trait Storage<R, N, T> {
-    /// The slots one after another. If they were for another network, they and the count of `steps` start again.
+    /// The slots one after another. If they were for another network, they and the `counts` start again.
     #[doc(hidden)]
-    fn state(&mut self, steps: &mut u64) -> &mut [T];
+    fn state(&mut self, counts: &mut Counts) -> &mut [T];
 }
 
 /// State that is allocated on the first step.
@@ -354,16 +406,16 @@ impl core::fmt::Debug for Heap {
 impl<R: Rule, N: Network, T: Real> Storage<R, N, T> for Heap {
     #[cfg(feature = "alloc")]
     #[inline]
-    fn state(&mut self, steps: &mut u64) -> &mut [T] {
+    fn state(&mut self, counts: &mut Counts) -> &mut [T] {
         let owner = (N::DESCRIPTION.fingerprint, size_of::<T>());
         if self.owner.replace(owner).is_some_and(|earlier| earlier != owner) {
-            (self.buffer, *steps) = (Buffer::EMPTY, 0);
+            (self.buffer, *counts) = (Buffer::EMPTY, Counts::ZERO);
         }
         self.buffer.take(R::SLOTS.len() * N::DESCRIPTION.block)
     }
 
     #[cfg(not(feature = "alloc"))]
-    fn state(&mut self, _: &mut u64) -> &mut [T] {
+    fn state(&mut self, _: &mut Counts) -> &mut [T] {
         const {
             assert!(
                 R::SLOTS.is_empty(),
@@ -380,7 +432,7 @@ pub struct Inline<R: Rule, N: Network, T: Real = f32>(R::State<N::Block<T>>);
 
 impl<R: Rule, N: Network, T: Real> Storage<R, N, T> for Inline<R, N, T> {
     #[inline]
-    fn state(&mut self, _: &mut u64) -> &mut [T] {
+    fn state(&mut self, _: &mut Counts) -> &mut [T] {
         numbers_mut(&mut self.0)
     }
 }

@@ -8,7 +8,7 @@ use bytemuck::Pod;
 /// What every rule is told about one step.
 #[derive(Clone, Copy)]
 pub struct Step<T> {
-    /// How many steps there have been, this one included.
+    /// How many steps these numbers have taken, this one included.
     pub count: u64,
     pub rate: f64,
     /// The gradient is multiplied by `clip`, and then the slopes of the penalties are added.
@@ -35,7 +35,7 @@ pub trait Rule: Copy + 'static {
     type State<Block: Pod>: Pod;
 
     #[doc(hidden)]
-    fn is_valid(&self) -> bool;
+    fn is_valid(&self, rate: f64) -> bool;
     #[doc(hidden)]
     fn update<T: Real>(&self, step: Step<T>, slices: Slices<T>);
 }
@@ -63,7 +63,7 @@ impl Rule for Descent {
     const SLOTS: &'static [&'static str] = &[];
     type State<Block: Pod> = [Block; 0];
 
-    fn is_valid(&self) -> bool {
+    fn is_valid(&self, _: f64) -> bool {
         true
     }
 
@@ -77,7 +77,7 @@ impl Rule for Velocity {
     const SLOTS: &'static [&'static str] = &["momentum_buffer"];
     type State<Block: Pod> = [Block; 1];
 
-    fn is_valid(&self) -> bool {
+    fn is_valid(&self, _: f64) -> bool {
         (0.0..1.0).contains(&self.momentum)
     }
 
@@ -91,8 +91,9 @@ impl<const DECOUPLED: bool> Rule for Moments<DECOUPLED> {
     const SLOTS: &'static [&'static str] = &["exp_avg", "exp_avg_sq"];
     type State<Block: Pod> = [Block; 2];
 
-    fn is_valid(&self) -> bool {
-        self.betas.iter().all(|beta| (0.0..1.0).contains(beta)) && self.epsilon > 0.0 && self.decay >= 0.0
+    fn is_valid(&self, rate: f64) -> bool {
+        let is_shrinking = self.decay >= 0.0 && rate * self.decay <= 2.0;
+        self.betas.iter().all(|beta| (0.0..1.0).contains(beta)) && self.epsilon > 0.0 && is_shrinking
     }
 
     #[inline]
@@ -104,7 +105,6 @@ impl<const DECOUPLED: bool> Rule for Moments<DECOUPLED> {
 kernel!(fn descend(plan: (), step: Step<T>, slices: Slices<T>) = plain);
 kernel!(fn roll(plan: Velocity, step: Step<T>, slices: Slices<T>) = with_momentum);
 kernel!(fn adapt(plan: Moments<true>, step: Step<T>, slices: Slices<T>) = with_moments);
-kernel!(pub fn sum_squares(plan: (), values: &[T], sum: &mut f64) = squares);
 
 /// Takes the gradient, clipped and with the penalties, and leaves zeros.
 #[inline(always)]
@@ -115,10 +115,25 @@ fn take<V: Vector>(zero: V, step: &Step<V::Real>, value: V, gradient: &mut [V::R
 }
 
 /// A running average whose gradient has stopped decays forever. Arithmetic on subnormal numbers is slow, so it is
-/// cut to zero well before it gets there.
+/// cut to zero below this, well before it gets there.
+const fn negligible<T: Real>() -> f64 {
+    if T::IS_DOUBLE { 1e-290 } else { 1e-30 }
+}
+
 #[inline(always)]
-fn flushed<V: Vector>(x: V) -> V {
-    V::select(x.abs().less(x.constant(if V::Real::IS_DOUBLE { 1e-290 } else { 1e-30 })), x.constant(0.0), x)
+fn flushed<V: Vector>(x: V, below: V) -> V {
+    V::select(x.abs().less(below), x.constant(0.0), x)
+}
+
+/// A gradient is applied only below this size, so that its square is finite.
+pub const fn largest_gradient<T: Real>() -> f64 {
+    if T::IS_DOUBLE { 1e154 } else { 1e19 }
+}
+
+/// Below this rate, the largest gradient moves a number by less than the spacing of the largest floats. No finite
+/// number can then overflow.
+pub const fn largest_rate<T: Real>() -> f64 {
+    if T::IS_DOUBLE { 1e137 } else { 1e11 }
 }
 
 #[inline(always)]
@@ -135,10 +150,11 @@ fn with_momentum<V: Vector>(zero: V, plan: impl Plan<Velocity>, step: Step<V::Re
     let Slices { values, gradient, slots: [velocities, _] } = slices;
     let (gradient, velocities) = (&mut gradient[..values.len()], &mut velocities[..values.len()]);
     let (rate, momentum) = (zero.constant(-step.rate), zero.constant(plan.get().momentum));
+    let smallest = zero.constant(negligible::<V::Real>());
     spans!(V, values.len(), |span| {
         let value = zero.read(values, span);
         let gradient = take(zero, &step, value, gradient, span);
-        let velocity = flushed(zero.read(velocities, span).mul_add(momentum, gradient));
+        let velocity = flushed(zero.read(velocities, span).mul_add(momentum, gradient), smallest);
         velocity.write(velocities, span);
         let direction = if plan.get().is_nesterov { velocity.mul_add(momentum, gradient) } else { velocity };
         direction.mul_add(rate, value).write(values, span);
@@ -165,7 +181,13 @@ fn with_moments<V: Vector>(zero: V, plan: impl Plan<Moments<true>>, step: Step<V
     // The averages start from zero, so early ones are too small by these factors.
     let (first_bias, second_bias) = (1.0 - power(betas[0], step.count), 1.0 - power(betas[1], step.count));
     let (rate, unbias) = (zero.constant(-step.rate / first_bias), zero.constant(1.0 / second_bias));
-    let (kept, epsilon) = (zero.constant(1.0 - step.rate * decay), zero.constant(epsilon));
+    // An average is negligible only beside epsilon, which the root of the second is added to.
+    let smallest_mean = zero.constant(negligible::<V::Real>().min(1e-15 * epsilon));
+    let smallest_square = zero.constant(negligible::<V::Real>().min(1e-14 * epsilon * epsilon));
+    let largest = zero.constant(largest_gradient::<V::Real>());
+    // An epsilon that rounded to zero would give 0 / 0.
+    let epsilon = zero.constant(epsilon).at_least(zero.splat(V::Real::holding(1)));
+    let kept = zero.constant(1.0 - step.rate * decay);
     let (old, new) = (
         [zero.constant(betas[0]), zero.constant(betas[1])],
         [zero.constant(1.0 - betas[0]), zero.constant(1.0 - betas[1])],
@@ -173,25 +195,11 @@ fn with_moments<V: Vector>(zero: V, plan: impl Plan<Moments<true>>, step: Step<V
     spans!(V, values.len(), |span| {
         let value = zero.read(values, span);
         let gradient = take(zero, &step, value, gradient, span);
-        let mean = flushed(zero.read(means, span).mul_add(old[0], gradient * new[0]));
-        let square = flushed(zero.read(squares, span).mul_add(old[1], gradient * gradient * new[1]));
+        let mean = flushed(zero.read(means, span).mul_add(old[0], gradient * new[0]), smallest_mean);
+        let square = flushed(zero.read(squares, span).mul_add(old[1], gradient * gradient * new[1]), smallest_square);
         mean.write(means, span);
         square.write(squares, span);
-        (mean / ((square * unbias).sqrt() + epsilon)).mul_add(rate, value * kept).write(values, span);
+        let direction = (mean / ((square * unbias).sqrt() + epsilon)).at_least(-largest).at_most(largest);
+        direction.mul_add(rate, value * kept).write(values, span);
     });
-}
-
-/// Gradients that need clipping may be too large to square, so each block is scaled by its largest number.
-#[inline(always)]
-fn squares<V: Vector>(zero: V, _: impl Plan<()>, values: &[V::Real], total: &mut f64) {
-    for block in values.chunks(1024) {
-        let (mut largest, mut sum) = (zero.constant(1e-30), zero);
-        spans!(V, block.len(), |span| largest = largest.at_least(zero.read(block, span).abs()));
-        let scale = zero.constant(1.0) / largest;
-        spans!(V, block.len(), |span| sum =
-            (zero.read(block, span) * scale).mul_add(zero.read(block, span) * scale, sum));
-        for (sum, largest) in sum.lanes().iter().zip(largest.lanes()) {
-            *total += sum.as_f64() * largest.as_f64() * largest.as_f64();
-        }
-    }
 }

@@ -1,11 +1,12 @@
 //! The trainer's settings, and one step of it.
 
-use super::batch::{Batch, Crew, Destination, Indices, Tally};
+use super::batch::{Batch, Crew, Indices, Tally};
+use super::gradient::Gradient;
 use super::optimizer::{Heap, Optimizer, Schedule, Storage};
 use super::rules::Rule;
 use crate::data::{Augment, Dataset};
 use crate::layer::{Layer, mix};
-use crate::network::{numbers_mut, run};
+use crate::network::{buffer::Buffer, run};
 use crate::{Error, Loss, Model, Named, Network, Real, Shape, Tensor};
 use alloc::{boxed::Box, vec::Vec};
 use core::{marker::PhantomData, ops::Range};
@@ -43,6 +44,8 @@ pub struct Trainer<L, R, Rate = f64, Store = Heap> {
     crew: Crew,
     /// The batch's sequences, longest first.
     sorted: Vec<usize>,
+    /// The model and the optimiser's state from before a batch of several windows.
+    backup: Buffer,
 }
 
 impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
@@ -63,6 +66,7 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
             position: [0, 0],
             crew: Crew::default(),
             sorted: Vec::new(),
+            backup: Buffer::EMPTY,
         }
     }
 
@@ -99,7 +103,7 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     /// Trains on [`Sequences`](crate::Sequences) so many time steps at a time, which bounds the memory.
     ///
     /// The state runs on from one window to the next, but gradients stop at a window's start. Each window that holds
-    /// a target is a step of the optimiser.
+    /// a target is a step of the optimiser. If a window fails, the batch's earlier steps are taken back.
     pub fn truncate(self, steps: usize) -> Self {
         Self { window: steps, ..self }
     }
@@ -145,8 +149,8 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     /// On one thread, only the first call with a batch of a given size allocates.
     ///
     /// # Errors
-    /// If the batch is empty, the slices differ in length, a target or setting is out of range, or the loss is not
-    /// finite. The model is then unchanged.
+    /// If the batch is empty, the slices differ in length, a target or setting is out of range, the batch does not fit
+    /// in memory, or the loss, a gradient or a statistic is NaN or overflows. The model is then unchanged.
     #[inline]
     pub fn step<N: Network, T: Real, Y: Sync>(
         &mut self,
@@ -217,51 +221,93 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
         L: Loss<N::Output, D::Target, T>,
         Store: Storage<R, N, T>,
     {
-        let (indices, steps) = longest_first(data, indices, &mut self.sorted);
-        for window in windows(steps, if D::HAS_STEPS { self.window } else { 1 }) {
-            self.optimizer.check()?;
-            let targets = (0..indices.len()).map(|place| indices.get(place)).flat_map(|index| {
-                (window.start..window.end.min(data.steps(index))).filter_map(move |step| data.target_at(index, step))
-            });
-            let weight = targets.fold(0.0, |sum, target| sum + self.loss.weight(target).as_f64());
-            let scale = if weight == 0.0 { 0.0 } else { 1.0 / weight };
-            let seed = mix(mix(self.seed, self.optimizer.steps()), window.start as u64);
-            let (loss, augment, frozen, mut tally) = (&self.loss, self.augment, &self.frozen[..], Tally::default());
-            let mut batch = Batch {
-                loss,
-                data,
-                indices,
-                window,
-                scale: T::of(scale),
-                training: true,
-                augment,
-                frozen,
-                seed,
-                network: PhantomData::<fn() -> N>,
-            };
+        let mut sorted = core::mem::take(&mut self.sorted);
+        let (indices, steps) = longest_first(data, indices, &mut sorted);
+        let result = if D::HAS_STEPS && steps > self.window {
+            self.or_undo(model, |trainer, model| {
+                let mut windows = windows(steps, trainer.window);
+                windows.try_for_each(|window| trainer.learn_window(model, data, indices, window, total))
+            })
+        } else {
+            self.learn_window(model, data, indices, 0..steps, total)
+        };
+        self.sorted = sorted;
+        self.position[1] += usize::from(result.is_ok());
+        result
+    }
 
-            if const { !N::DESCRIPTION.has_buffers } && self.optimizer.is_plain() && batch.is_one_chunk() {
-                batch.scale = T::of(-scale * self.optimizer.rate());
-                if const { is_tiny::<N, T>() && !D::HAS_STEPS } && indices.len() == 1 {
-                    descend_on_stack(&batch, model, &mut tally);
-                } else {
-                    batch.descend(model.block_mut(), &mut self.crew, &mut tally);
-                }
-                self.optimizer.settings.steps += u64::from(weight > 0.0 && tally.loss.is_finite());
-            } else {
-                let gradient = batch.run(model.block(), &mut self.crew, &mut tally);
-                if !tally.loss.is_finite() {
-                    gradient.fill(T::ZERO);
-                } else if weight > 0.0 {
-                    self.optimizer.apply(model, gradient, &self.frozen);
-                }
-            }
-            if !tally.loss.is_finite() {
-                return Err(Error::Diverged { epoch: self.position[0] + 1, batch: self.position[1] + 1 });
-            }
-            total.absorb(&mut tally);
+    /// Takes several steps, and takes them all back if one fails.
+    fn or_undo<N: Network, T: Real>(
+        &mut self,
+        model: &mut Model<N, T>,
+        steps: impl FnOnce(&mut Self, &mut Model<N, T>) -> Result<(), Error>,
+    ) -> Result<(), Error>
+    where
+        Store: Storage<R, N, T>,
+    {
+        let (mut buffer, state) = (core::mem::take(&mut self.backup), self.optimizer.state::<N, T>());
+        let len = model.block().len() + state.len();
+        buffer.reserve::<T>(len)?;
+        let (old_model, old_state) = buffer.take::<T>(len).split_at_mut(model.block().len());
+        old_model.copy_from_slice(model.block());
+        old_state.copy_from_slice(state);
+        let old_counts = self.optimizer.counts.clone();
+
+        let result = steps(self, model);
+        if result.is_err() {
+            model.block_mut().copy_from_slice(old_model);
+            self.optimizer.state::<N, T>().copy_from_slice(old_state);
+            self.optimizer.counts = old_counts;
         }
-        self.position[1] += 1;
+        self.backup = buffer;
+        result
+    }
+
+    /// Takes one step of the optimiser, if the window holds a target.
+    #[inline(always)]
+    fn learn_window<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(
+        &mut self,
+        model: &mut Model<N, T>,
+        data: &D,
+        indices: Indices,
+        window: Range<usize>,
+        total: &mut Tally,
+    ) -> Result<(), Error>
+    where
+        L: Loss<N::Output, D::Target, T>,
+        Store: Storage<R, N, T>,
+    {
+        self.optimizer.check::<T>()?;
+        let mut batch = Batch {
+            loss: &self.loss,
+            data,
+            indices,
+            seed: mix(mix(self.seed, self.optimizer.steps()), window.start as u64),
+            window,
+            scale: T::ZERO,
+            training: true,
+            keeps_factors: false,
+            augment: self.augment,
+            frozen: &self.frozen,
+            network: PhantomData::<fn() -> N>,
+        };
+        let targets = (0..batch.active())
+            .flat_map(|at| batch.steps_of(at).filter_map(move |step| data.target_at(indices.get(at), step)));
+        let weight = targets.fold(0.0, |sum, target| sum + self.loss.weight(target).as_f64());
+        batch.scale = T::of(if weight == 0.0 { 0.0 } else { 1.0 / weight });
+        batch.keeps_factors = const { !D::HAS_STEPS && !N::MIXES_SAMPLES && !is_tiny::<N, T>() }
+            && self.optimizer.is_plain()
+            && batch.is_one_chunk();
+
+        let mut tally = Tally::default();
+        let numbers = batch.run(model.block(), &mut self.crew, &mut tally)?;
+        let factored_samples = if batch.keeps_factors { indices.len() } else { 0 };
+        let gradient = Gradient { numbers, frozen: &self.frozen, factored_samples };
+        if !tally.loss.is_finite() || weight > 0.0 && self.optimizer.apply(model, gradient).is_err() {
+            numbers.fill(T::ZERO);
+            return Err(Error::Diverged { epoch: self.position[0] + 1, batch: self.position[1] + 1 });
+        }
+        total.absorb(&mut tally);
         Ok(())
     }
 }
@@ -269,19 +315,6 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
 /// Whether a network is so small that one sample's pass should be compiled on its own, with every size known.
 const fn is_tiny<N: Network, T: Real>() -> bool {
     size_of::<N::Record<T>>() <= 4096 && !N::MIXES_SAMPLES && run::state_len::<N>() == 0
-}
-
-#[inline]
-fn descend_on_stack<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input, T> + ?Sized>(
-    batch: &Batch<N, T, L, D>,
-    model: &mut Model<N, T>,
-    tally: &mut Tally,
-) {
-    #[repr(align(64))]
-    struct Aligned<Record>(Record);
-    let (mut record, indices) =
-        (Aligned(bytemuck::zeroed::<N::Record<T>>()), Indices::Run { start: batch.indices.get(0), len: 1 });
-    batch.pass(indices, (1, &[]), Destination::Model(model.block_mut()), &mut [], numbers_mut(&mut record.0), tally);
 }
 
 /// Sorts a batch of sequences, and gives the length of the longest.

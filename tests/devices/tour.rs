@@ -76,7 +76,7 @@ pub fn run(report: Report) {
     macro_rules! learn {
         ($loss:expr, $target:expr, $optimizer:expr) => {{
             let mut optimizer = $optimizer;
-            let step = &mut |model: &mut _, gradients: &mut _| optimizer.step(model, gradients);
+            let step = &mut |model: &mut _, gradients: &mut _| optimizer.step(model, gradients).unwrap();
             learn(stringify!($loss, $optimizer), &$loss, &$target, step, report);
         }};
     }
@@ -104,7 +104,7 @@ fn layers<N: Network, T: Real>(name: &'static str, report: Report) {
         let dy = pattern::<N::Output, T>(9);
         show(model.forward(&mut tape, &pattern(round)).backward(&dy, &mut gradients).as_slice());
         gradients.visit(|gradient| show(&[gradient]));
-        Sgd::new(0.01).step(&mut model, &mut gradients);
+        Sgd::new(0.01).step(&mut model, &mut gradients).unwrap();
     }
 }
 

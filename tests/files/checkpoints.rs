@@ -73,11 +73,12 @@ fn a_wrong_checkpoint_changes_neither_model_nor_trainer() {
 }
 
 #[test]
-fn a_state_that_would_not_load_is_not_saved() {
+fn no_step_leaves_a_state_that_would_not_load() {
     let (mut trainer, mut model) = (Trainer::new(CrossEntropy, Adam::new(0.1)), Mlp::<1, 2>::new().init(1));
     // The gradient is finite and its square is not.
-    trainer.step(&mut model, &[Tensor1::from([1e25]); 2], &[0, 1]).unwrap();
-    refused(trainer.checkpoint(&model), &["not finite"]);
+    refused(trainer.step(&mut model, &[Tensor1::from([1e25]); 2], &[0, 1]), &["too large"]);
+    let checkpoint = trainer.checkpoint(&model).unwrap();
+    trainer.restore(&mut model, &checkpoint).unwrap();
 }
 
 #[test]

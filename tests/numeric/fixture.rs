@@ -11,8 +11,11 @@ static RECORDED: LazyLock<Weights> =
 #[track_caller]
 pub fn assert_matches(case: &str, quantity: &str, actual: &[f64]) {
     let name = format!("{case}.{quantity}");
-    let expected = RECORDED.values(&name).unwrap_or_else(|| panic!("`{name}` was not recorded"));
-    assert_close(&name, actual, &expected, 1e-4);
+    assert_close(&name, actual, &recorded(&name), 1e-4);
+}
+
+pub fn recorded(name: &str) -> Vec<f64> {
+    RECORDED.values(name).unwrap_or_else(|| panic!("`{name}` was not recorded"))
 }
 
 /// A model whose tensors are drawn from their names, so it equals PyTorch's only if the names and layouts do.

@@ -22,7 +22,7 @@ fn compare_with_pytorch<N: Network>(case: &str) {
             assert_matches(case, "input_gradient", &widen(dx.as_slice()));
             assert_matches(case, "gradients", &widen(&gradients.to_vec()));
         }
-        optimizer.step(&mut model, &mut gradients);
+        optimizer.step(&mut model, &mut gradients).unwrap();
     }
     assert_trained(case, &model.to_weights());
 }

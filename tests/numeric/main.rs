@@ -8,6 +8,7 @@ mod fixture;
 mod layers;
 mod naive;
 mod pooled;
+mod rates;
 mod sequences;
 mod steps;
 #[path = "../support/numbers.rs"]

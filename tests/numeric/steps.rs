@@ -79,12 +79,45 @@ cases! {
     adam: Logits, quantities, Mse, Adam::new(0.05);
     adam_inline as adam: Logits, quantities, Mse, Adam::new(0.05).inline::<Logits, f32>();
     adam_options: Logits, quantities, Mse, Adam::new(0.05).betas(0.7, 0.9).epsilon(1e-2).l2(0.1);
+    adam_tiny_epsilon: Logits, quantities, Tiny, Adam::new(0.05).epsilon(1e-15);
     adam_w: Logits, quantities, Mse, AdamW::new(0.05);
     adam_w_decay: Logits, quantities, Mse, AdamW::new(0.05).weight_decay(0.5);
     penalties: Logits, quantities, Mse, Sgd::new(0.3).l1(0.02).l2(0.1);
     clipping: Logits, quantities, Mse, Sgd::new(0.3).clip_norm(0.5).l2(0.1);
     cosine: Logits, quantities, Mse, Sgd::new(0.3).cosine_decay(10);
     schedule: Logits, quantities, Mse, Sgd::new(0.0).schedule(|step| 0.5 / (1 + step) as f64);
+}
+
+/// A loss whose gradients have squares below 1e-30.
+struct Tiny;
+
+impl Loss<Shape1<3>, Tensor1<3>> for Tiny {
+    fn measure(&self, output: &Tensor1<3>, target: &Tensor1<3>, gradient: &mut Tensor1<3>) -> f32 {
+        let loss = Mse.measure(output, target, gradient);
+        *gradient *= 1e-14;
+        1e-14 * loss
+    }
+}
+
+/// Each tensor counts its own steps, and a checkpoint keeps the counts.
+#[test]
+fn adam_after_unfreezing() {
+    network! { struct Net: Shape1<4> -> Shape1<3> { trunk: Dense<4, 5>, Tanh, Dense<5, 3> } }
+    // Release 0.1 did not note the frozen steps.
+    for notes_frozen_steps in [true, false] {
+        let frozen = || Trainer::new(Mse, Adam::new(0.05)).freeze(Net::trunk);
+        let mut trainer = frozen();
+        compare_with_pytorch::<Net, _>("adam_unfrozen", &quantities(), |model, x, y| {
+            let steps = trainer.optimizer.steps();
+            if steps == 6 || steps == 8 && notes_frozen_steps {
+                let mut checkpoint = trainer.checkpoint(model).unwrap();
+                checkpoint.metadata.retain(|key, _| notes_frozen_steps || key != "shapewise.frozen_steps");
+                trainer = frozen().unfreeze();
+                trainer.restore(model, &checkpoint).unwrap();
+            }
+            trainer.step(model, x, y).unwrap()
+        });
+    }
 }
 
 /// The manual step adds up a batch a sample at a time.
@@ -99,7 +132,7 @@ fn manual_steps() {
             pass.accumulate(&(dy * (1.0 / BATCH as f32)), &mut gradients);
             total += loss;
         }
-        sgd.step(model, &mut gradients);
+        sgd.step(model, &mut gradients).unwrap();
         total / BATCH as f32
     });
 }

@@ -103,7 +103,7 @@ fn the_moments_of_adam_never_become_subnormal() {
     trainer.step_on(&mut model, &points(9)).unwrap();
     let (mut gradients, mut moments) = (Gradients::new(), Vec::new());
     for _ in 0..250 {
-        trainer.optimizer.step(&mut model, &mut gradients);
+        trainer.optimizer.step(&mut model, &mut gradients).unwrap();
         let state = trainer.checkpoint(&model).unwrap();
         moments = state
             .names()
@@ -122,6 +122,6 @@ fn clipping_tames_a_gradient_too_large_to_square() {
     let (mut model, mut tape, mut gradients) = (Model::<Line>::new(1), Tape::new(), Gradients::new());
     let before = model.parameters()[0];
     model.forward(&mut tape, &[1e15].into()).accumulate(&Tensor1::from([1e15]), &mut gradients);
-    Sgd::new(0.5).clip_norm(1.0).step(&mut model, &mut gradients);
+    Sgd::new(0.5).clip_norm(1.0).step(&mut model, &mut gradients).unwrap();
     assert!((before - model.parameters()[0] - 0.5).abs() < 1e-6);
 }

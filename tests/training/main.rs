@@ -3,6 +3,7 @@
 mod edges;
 mod errors;
 mod fitting;
+mod overflow;
 mod programs;
 mod rtneural;
 mod sizes;

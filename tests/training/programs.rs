@@ -73,7 +73,7 @@ fn your_own_training_loop() {
     let pass = model.forward(&mut tape, &x);
     let (loss, dy) = Mse.loss_and_gradient(pass.output(), &y);
     let dx = pass.backward(&dy, &mut gradients); // adds to the gradients
-    sgd.step(&mut model, &mut gradients); // and clears them
+    sgd.step(&mut model, &mut gradients).unwrap(); // and clears them
 
     let mut workspace = Workspace::<Xor>::new(); // const, so it can be a static
     let y = model.predict_with(&mut workspace, &x);

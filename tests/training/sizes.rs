@@ -20,7 +20,7 @@ fn a_model_of_100_mb_lives_its_whole_life_on_a_small_stack() {
 
         let (mut tape, mut gradients) = (Tape::boxed(), Gradients::boxed());
         model.forward(&mut tape, &inputs[0]).accumulate(&Tensor1::filled(1.0), &mut gradients);
-        Sgd::new(1e-3).step(&mut model, &mut gradients);
+        Sgd::new(1e-3).step(&mut model, &mut gradients).unwrap();
         drop(gradients);
 
         model.layer_mut(Huge::wide).set_weight_block(47_999, 511, &shapewise::nalgebra::Matrix1::new(7.0));
@@ -94,7 +94,7 @@ fn autoencode<const SIZE: usize, const CODE: usize>() -> [f32; 2] {
         let pass = model.forward(&mut tape, &x[0]);
         let (_, dy) = Mse.loss_and_gradient(pass.output(), &x[0]);
         pass.backward(&dy, &mut gradients);
-        trainer.optimizer.step(&mut model, &mut gradients);
+        trainer.optimizer.step(&mut model, &mut gradients).unwrap();
     }
     [before, Mse.loss_and_gradient(&model.predict(&x[0]), &x[0]).0]
 }

@@ -79,7 +79,7 @@ fn learn(head: &mut Model<Head>, samples: &[Sample], picture: &mut Picture) {
             let pass = head.forward(&mut tape, &features(picture));
             let (loss, dy) = CrossEntropy.loss_and_gradient(pass.output(), &class);
             pass.accumulate(&dy, &mut gradients);
-            adam.step(head, &mut gradients);
+            adam.step(head, &mut gradients).unwrap();
             mean += loss / samples.len() as f32;
         }
         hprintln!("epoch {}: loss {:.4}", epoch, mean);

@@ -1,0 +1,71 @@
+//! The gradient of a dense layer's weights, kept as its two factors.
+//!
+//! For a few samples, `x` and `dy` are far smaller than `dW = xᵀ dy`. Plain gradient descent keeps them where `dW`
+//! would lie. Once the whole gradient is known to be finite, it adds their product to the weights in a single pass.
+
+use super::matrix::{Matrix, PANEL};
+use super::product::{Product, product};
+use super::single::add_outer_product;
+use super::{Constant, Fixed, HAS_SIMD, Start, Varying};
+use crate::Real;
+
+/// The factors of a matrix's gradient for so many samples.
+#[derive(Clone, Copy)]
+pub struct Factors {
+    matrix: Matrix,
+    samples: usize,
+}
+
+/// A whole panel, with any number of rows.
+struct Panel;
+
+impl Constant<Matrix> for Panel {
+    const VALUE: Matrix = Matrix { inputs: 0, outputs: PANEL };
+    const SMALL: bool = true;
+}
+
+impl Factors {
+    /// The factors, if keeping them saves work. Up to 64 samples, the product is summed before it is added.
+    #[inline(always)]
+    pub const fn of([inputs, outputs]: [usize; 2], samples: usize) -> Option<Self> {
+        let weights = inputs * outputs;
+        let pays =
+            HAS_SIMD && weights >= 2048 && matches!(samples, 1..=64) && 3 * samples * (inputs + outputs) <= weights;
+        if pays { Some(Self { matrix: Matrix { inputs, outputs }, samples }) } else { None }
+    }
+
+    /// The parts of a gradient that hold `x` and `dy`.
+    #[inline(always)]
+    pub fn split<T>(self, gradient: &mut [T]) -> [&mut [T]; 2] {
+        let (x, rest) = gradient.split_at_mut(self.samples * self.matrix.inputs);
+        [x, &mut rest[..self.samples * self.matrix.outputs]]
+    }
+
+    #[inline(always)]
+    pub fn keep<T: Real>(self, x: &[T], dy: &[T], gradient: &mut [T]) {
+        let [kept_x, kept_dy] = self.split(gradient);
+        kept_x.copy_from_slice(x);
+        kept_dy.copy_from_slice(dy);
+    }
+
+    /// `W += factor xᵀ dy`. It leaves the gradient as zeros.
+    pub fn add_to<T: Real>(self, weights: &mut [T], is_in_panels: bool, factor: T, gradient: &mut [T]) {
+        let (Matrix { inputs, outputs }, [x, dy]) = (self.matrix, self.split(gradient));
+        dy.iter_mut().for_each(|slope| *slope *= factor);
+        let width = if is_in_panels { PANEL } else { outputs };
+        // The forward pass ended with the last panels, so they are the likeliest to be in the cache.
+        for (panel, weights) in weights.chunks_mut(inputs * width).enumerate().rev() {
+            let (dy, columns) = (&dy[panel * width..], weights.len() / inputs);
+            if self.samples > 1 {
+                let plan = Product { b_stride: outputs, ..Product::plain([1, inputs], columns, columns) };
+                product(Varying(plan), [inputs, self.samples], x, dy, weights, Start::Existing);
+            } else if columns == PANEL {
+                add_outer_product(Fixed::<Panel>::PLAN, x, dy, weights);
+            } else {
+                add_outer_product(Varying(Matrix { inputs, outputs: columns }), x, dy, weights);
+            }
+        }
+        bytemuck::fill_zeroes(x);
+        bytemuck::fill_zeroes(dy);
+    }
+}
