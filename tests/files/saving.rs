@@ -50,6 +50,7 @@ mod unix {
     use super::*;
     use crate::{given, run_alone};
     use std::os::unix::{fs::PermissionsExt, process::ExitStatusExt};
+    use std::path::Path;
 
     #[test]
     fn a_link_and_permissions_are_kept() {
@@ -62,6 +63,31 @@ mod unix {
         assert!(link.is_symlink());
         assert_eq!(Model::load(&path).unwrap(), Net::init(2));
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+    }
+
+    #[test]
+    fn a_dangling_link_gets_its_target() {
+        let folder = scratch();
+        let at = |name: &str| folder.path().join(name);
+        let link = |name: &str, target: &Path| std::os::unix::fs::symlink(target, at(name)).unwrap();
+        fs::create_dir_all(at("runs/7")).unwrap();
+        link("absolute", &at("a"));
+        link("relative", "runs/b".as_ref());
+        // Each step of a chain starts from its own link's real folder.
+        link("run", "runs/7".as_ref());
+        link("runs/7/best", "../c".as_ref());
+        link("chain", "run/best".as_ref());
+        for (name, target) in [("absolute", "a"), ("relative", "runs/b"), ("chain", "runs/c")] {
+            Net::init(1).save(at(name)).unwrap();
+            assert!(at(name).is_symlink() && !at(target).is_symlink());
+            assert_eq!(Model::load(at(target)).unwrap(), Net::init(1));
+        }
+
+        link("circle", "circle".as_ref());
+        link("astray", "unmounted/d".as_ref());
+        refused(Net::init(1).save(at("circle")), &["circle", "symbolic links"]);
+        refused(Net::init(1).save(at("astray")), &["astray", "unmounted"]);
+        assert!(at("circle").is_symlink() && at("astray").is_symlink());
     }
 
     /// A limit on the size of files makes a write fail halfway, or kills the process there.
