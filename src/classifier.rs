@@ -145,7 +145,7 @@ impl<N: Network<Input: PictureShape>, T: Real> Classifier<N, T> {
         Self::new(model, &classes, preprocessing)
     }
 
-    /// Saves a safetensors file. A failure leaves an earlier file whole.
+    /// Saves a safetensors file with a checksum. A failure leaves an earlier file whole.
     ///
     /// # Errors
     /// As for [`Model::save`].

@@ -1,8 +1,10 @@
 //! Reading and writing safetensors: eight bytes of length, a JSON header, and then the tensors' bytes.
 
-use super::tensors::{Stored, Weights};
+use super::checksum::CHECKSUM_KEY;
+use super::tensors::{OWN_PREFIX, Stored, Weights};
 use crate::{Error, error::plain};
-use alloc::{format, string::ToString, vec::Vec};
+use alloc::string::{String, ToString};
+use alloc::{format, vec::Vec};
 use safetensors::tensor::{Metadata, TensorView};
 
 /// The longest list of tensors and notes, and the longest file.
@@ -14,11 +16,15 @@ fn header_len(start: &[u8]) -> Result<usize, Error> {
     let Some(&len) = start.first_chunk::<8>() else {
         return Err(Error::Invalid("it is too short to be a safetensors file"));
     };
+    let from_torch =
+        |kind: &str| Error::Content(format!("it is {kind}; save the `state_dict` with `safetensors.torch.save_file`"));
     match (u64::from_le_bytes(len), start.get(8)) {
         (len @ 0..=HEADER_LIMIT, Some(b'{')) => Ok(len as usize),
-        _ if start.starts_with(b"PK\x03\x04") => Err(Error::Invalid(
-            "it is a zip archive, as `torch.save` writes; save it with `safetensors.torch.save_file`",
-        )),
+        _ if start.starts_with(b"PK\x03\x04") => Err(from_torch("a zip archive, as `torch.save` writes")),
+        // A pickle starts with the opcode `PROTO`, its protocol and another opcode.
+        _ if matches!(start, [0x80, 2..=5, 1..=255, ..]) => {
+            Err(from_torch("a pickle, the older format of `torch.save`"))
+        }
         (len, Some(b'{')) => Err(Error::Content(format!("its header claims {len} bytes, and the limit is 2 MiB"))),
         _ => Err(Error::Invalid("it is not a safetensors file")),
     }
@@ -55,20 +61,42 @@ impl Weights {
             Ok((name, Stored { dtype: info.dtype, shape: info.shape.clone(), bytes }))
         });
         let metadata = header.metadata().clone().into_iter().flatten().collect();
-        Ok(Self { tensors: tensors.collect::<Result<_, Error>>()?, metadata })
+        let mut weights = Self { tensors: tensors.collect::<Result<_, Error>>()?, metadata };
+        match weights.metadata.remove(CHECKSUM_KEY) {
+            Some(checksum) => weights.check_against(&checksum)?,
+            // This crate writes every tensor out, so only another program's notes can be aliases.
+            None => weights.copy_tied_tensors()?,
+        }
+        Ok(weights)
     }
 
-    /// Reads the content of a safetensors file.
+    /// Python's `save_model` stores a tied tensor once, and has a note `alias: name` for each of its other names.
+    fn copy_tied_tensors(&mut self) -> Result<(), Error> {
+        let is_alias = |(key, value): &(String, String)| {
+            let could_name_a_tensor = key.contains('.') && !key.starts_with(OWN_PREFIX);
+            could_name_a_tensor && !self.tensors.contains_key(key) && self.tensors.contains_key(value)
+        };
+        let (aliases, notes): (Vec<_>, Vec<_>) = core::mem::take(&mut self.metadata).into_iter().partition(is_alias);
+        let names = self.tensors.keys().chain(aliases.iter().map(|(_, name)| name));
+        check_file_len(names.map(|name| self.tensors[name].bytes.len() as u64).sum())?;
+        for (alias, name) in aliases {
+            self.tensors.insert(alias, self.tensors[&name].clone());
+        }
+        self.metadata.extend(notes);
+        Ok(())
+    }
+
+    /// Reads the content of a safetensors file. A tied tensor of Python's `save_model` gets each of its names.
     ///
     /// # Errors
-    /// If it is not one, is damaged, or claims more than 4 GiB or a header of more than 2 MiB.
+    /// If it is not one, is damaged, has a wrong checksum, or claims more than 4 GiB or a header of more than 2 MiB.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
         let header = read_header(bytes, bytes.len() as u64)?;
         let mut data = &bytes[bytes.len() - header.data_len()..];
         Self::collect(&header, |len| Ok(data.split_off(..len).expect("the header was checked").into()))
     }
 
-    /// The content of a safetensors file. The same tensors and notes always give the same bytes.
+    /// The content of a safetensors file, with a checksum. The same tensors and notes always give the same bytes.
     ///
     /// # Errors
     /// If it would pass a limit of [`from_bytes`](Self::from_bytes).
@@ -80,10 +108,11 @@ impl Weights {
             .tensors
             .iter()
             .map(|(name, Stored { dtype, shape, bytes })| Ok((name, TensorView::new(*dtype, shape.clone(), bytes)?)));
-        let metadata = (!self.metadata.is_empty()).then(|| self.metadata.clone().into_iter().collect());
+        let mut notes = self.metadata.clone();
+        notes.insert(CHECKSUM_KEY.into(), self.checksum());
         let mut bytes = views
             .collect::<Result<Vec<_>, _>>()
-            .and_then(|views| safetensors::serialize(views, metadata))
+            .and_then(|views| safetensors::serialize(views, Some(notes.into_iter().collect())))
             .map_err(Error::content)?;
         check_file_len(bytes.len() as u64)?;
 

@@ -5,6 +5,9 @@ use alloc::collections::BTreeMap;
 use alloc::{format, string::String, vec::Vec};
 use safetensors::Dtype;
 
+/// What the keys of this crate's notes start with.
+pub(super) const OWN_PREFIX: &str = "shapewise.";
+
 /// Named tensors and notes, as a safetensors file holds them.
 ///
 /// Use it to look at a file before choosing a type, to rename its tensors, or to supply your own.
@@ -25,7 +28,8 @@ use safetensors::Dtype;
 #[derive(Clone, Default)]
 pub struct Weights {
     pub(super) tensors: BTreeMap<String, Stored>,
-    /// The file's notes. Keys that start with `shapewise.` are this crate's.
+    /// The file's notes, without its checksum and its aliases of tied tensors. Keys that start with `shapewise.` are
+    /// this crate's.
     pub metadata: BTreeMap<String, String>,
 }
 
@@ -55,8 +59,20 @@ impl Stored {
             Dtype::F16 => each(&self.bytes, |bytes| half::f16::from_le_bytes(bytes).into()),
             Dtype::BF16 => each(&self.bytes, |bytes| half::bf16::from_le_bytes(bytes).into()),
             Dtype::I64 => each(&self.bytes, |bytes| i64::from_le_bytes(bytes) as f64),
+            Dtype::I32 => each(&self.bytes, |bytes| i32::from_le_bytes(bytes).into()),
+            Dtype::I16 => each(&self.bytes, |bytes| i16::from_le_bytes(bytes).into()),
+            Dtype::I8 => each(&self.bytes, |bytes| i8::from_le_bytes(bytes).into()),
+            Dtype::U64 => each(&self.bytes, |bytes| u64::from_le_bytes(bytes) as f64),
+            Dtype::U32 => each(&self.bytes, |bytes| u32::from_le_bytes(bytes).into()),
+            Dtype::U16 => each(&self.bytes, |bytes| u16::from_le_bytes(bytes).into()),
+            Dtype::U8 => each(&self.bytes, |bytes| u8::from_le_bytes(bytes).into()),
             _ => None,
         }
+    }
+
+    /// The numbers, if they are floats. Whole numbers in place of a weight are quantised, and lack their scale.
+    pub fn floats<T: Real>(&self) -> Option<Vec<T>> {
+        matches!(self.dtype, Dtype::F64 | Dtype::F32 | Dtype::F16 | Dtype::BF16).then(|| self.values())?
     }
 }
 
@@ -89,7 +105,7 @@ impl Weights {
         Some(&self.tensors.get(name)?.shape)
     }
 
-    /// The numbers of a tensor in row-major order, if it holds f64, f32, f16, bf16 or i64.
+    /// The numbers of a tensor in row-major order, if it holds f64, f32, f16, bf16 or integers.
     pub fn values<T: Real>(&self, name: &str) -> Option<Vec<T>> {
         self.tensors.get(name)?.values()
     }

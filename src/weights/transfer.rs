@@ -1,10 +1,10 @@
 //! Moving numbers between a model and named tensors, with PyTorch's names and layouts.
 
+use super::source::Source;
 use super::tensors::{Stored, Weights};
 use crate::kernel::{matrix::PANEL, transpose_each};
 use crate::layer::{Description, Parameter, Role};
 use crate::{Error, Model, Network, Real};
-use alloc::collections::BTreeSet;
 use alloc::string::{String, ToString};
 use alloc::{boxed::Box, format, vec, vec::Vec};
 use core::ops::Range;
@@ -44,6 +44,9 @@ impl<N: Network, T: Real> Model<N, T> {
     ///
     /// The tensors may be f64, f32, f16 or bf16. Of a checkpoint, the model is taken.
     ///
+    /// Names may hold the `module.` and `_orig_mod.` of PyTorch's wrappers, and a weight may come as the two parts of
+    /// `weight_norm`. A batch norm's `num_batches_tracked` may be any integer. Without it, the model keeps its own.
+    ///
     /// # Errors
     /// Naming each tensor that is missing, unused, misshapen or not finite, and the first layer that differs from
     /// those that this crate noted in the file.
@@ -59,7 +62,9 @@ impl<N: Network, T: Real> Model<N, T> {
         Ok(())
     }
 
-    /// Replaces the tensors whose names and shapes match, and reports the rest. The layers are not compared.
+    /// Replaces the tensors whose names and shapes match, and reports the rest.
+    ///
+    /// Tensors are found as in [`load_weights`](Self::load_weights). The layers are not compared.
     ///
     /// # Errors
     /// If a tensor that matches is not finite, or none matches. The model is then unchanged.
@@ -111,7 +116,9 @@ impl<N: Network, T: Real> Model<N, T> {
         at_path(path, |_| Self::from_weights(&weights))
     }
 
-    /// Saves a safetensors file that PyTorch's `load_state_dict` takes. A failure leaves an earlier file whole.
+    /// Saves a safetensors file with a checksum, which PyTorch's `load_state_dict` takes.
+    ///
+    /// A failure leaves an earlier file whole.
     ///
     /// # Errors
     /// If a tensor is not finite, or the file cannot be written.
@@ -168,9 +175,12 @@ impl Selection<'_> {
 }
 
 /// The tensors that were found for a network, and what was wrong with the others.
+#[derive(Default)]
 pub(crate) struct Import<T> {
     found: Vec<(&'static Parameter, Range<usize>, Vec<T>)>,
     skipped: Skipped,
+    /// Those of the missing tensors that a model cannot do without.
+    needed: Vec<String>,
     shapes: Vec<String>,
     unreadable: Vec<String>,
 }
@@ -178,8 +188,24 @@ pub(crate) struct Import<T> {
 impl<T: Real> Import<T> {
     pub fn faults(&self) -> Vec<String> {
         let list = |names: &[String], what| (!names.is_empty()).then(|| format!("{what} `{}`", names.join("`, `")));
-        let names = [list(&self.skipped.missing, "missing"), list(&self.skipped.unused, "unused")];
+        let names = [list(&self.needed, "missing"), list(&self.skipped.unused, "unused")];
         self.shapes.iter().chain(&self.unreadable).cloned().chain(names.into_iter().flatten()).collect()
+    }
+
+    /// Takes what was given for the network's tensor `name`, or notes what is wrong with it.
+    fn add(&mut self, name: String, tensor: &'static Parameter, range: Range<usize>, stored: &Stored) {
+        let is_counter = tensor.role == Role::Counter;
+        // Some converters write a scalar as a vector of one, which PyTorch takes too.
+        if stored.shape != tensor.dims.sizes() && !(is_counter && range.len() == 1 && stored.shape == [1]) {
+            let (given, own) = (&stored.shape, tensor.dims.sizes());
+            self.shapes.push(format!("`{name}` is {given:?} in the file and {own:?} in the network"));
+            return self.skipped.misshapen.push(name);
+        }
+        match if is_counter { stored.values() } else { stored.floats() } {
+            None => self.unreadable.push(format!("`{name}` holds {:?}, not floats", stored.dtype)),
+            Some(values) if !are_finite(&values) => self.unreadable.push(format!("`{name}` is not finite")),
+            Some(values) => self.found.push((tensor, range, values)),
+        }
     }
 
     pub fn write(&self, block: &mut [T]) {
@@ -226,30 +252,25 @@ impl Weights {
     }
 
     pub(crate) fn import<T: Real>(&self, network: &'static Description, selection: Selection) -> Import<T> {
-        let mut import =
-            Import { found: Vec::new(), skipped: Skipped::default(), shapes: Vec::new(), unreadable: Vec::new() };
         let is_selected = |name: &&str| {
             name.starts_with(selection.prefix) && name.starts_with(OPTIMIZER_PREFIX) == selection.only_trained
         };
-        let mut unused: BTreeSet<&str> = self.names().filter(is_selected).collect();
-        selection.each(network, |name, tensor, range| {
-            unused.remove(name.as_str());
-            let Some(stored) = self.tensors.get(&name) else { return import.skipped.missing.push(name) };
-            if stored.shape != tensor.dims.sizes() {
-                import.shapes.push(format!(
-                    "`{name}` is {:?} in the file and {:?} in the network",
-                    stored.shape,
-                    tensor.dims.sizes()
-                ));
-                return import.skipped.misshapen.push(name);
-            }
-            match stored.values::<T>().filter(|_| stored.dtype != Dtype::I64 || tensor.role == Role::Counter) {
-                None => import.unreadable.push(format!("`{name}` holds {:?}, not floats", stored.dtype)),
-                Some(values) if !are_finite(&values) => import.unreadable.push(format!("`{name}` is not finite")),
-                Some(values) => import.found.push((tensor, range, values)),
+        let given: Vec<&str> = self.names().filter(is_selected).collect();
+        let mut wanted = Vec::new();
+        selection.each(network, |name, _, _| wanted.push(name));
+        let (mut source, mut import) = (Source::new(self, &given, &wanted), Import::default());
+        selection.each(network, |name, tensor, range| match source.take(&name) {
+            Some(Ok(stored)) => import.add(name, tensor, range, &stored),
+            Some(Err(fault)) => import.unreadable.push(fault),
+            None => {
+                // A count changes no result, and PyTorch loads files without one.
+                if tensor.role != Role::Counter {
+                    import.needed.push(name.clone());
+                }
+                import.skipped.missing.push(name);
             }
         });
-        import.skipped.unused = unused.into_iter().map(String::from).collect();
+        import.skipped.unused = source.unused();
         import
     }
 

@@ -134,8 +134,8 @@ fn a_partial_load_of_nothing_or_of_nan_changes_nothing() {
     let (mut weights, mut model) = (Net::init(1).to_weights(), Net::init(2));
     weights.insert("head.bias", &[2], &[f32::NAN; 2]).unwrap();
     refused(model.load_partial(&weights), &["`head.bias` is not finite"]);
-    weights.rename_with(|name| format!("module.{name}")).unwrap();
-    refused(model.load_partial(&weights), &["unused `module.head.bias`"]);
+    weights.rename_with(|name| format!("model.{name}")).unwrap();
+    refused(model.load_partial(&weights), &["unused `model.head.bias`"]);
     assert_eq!(model, Net::init(2));
 }
 
@@ -160,6 +160,11 @@ fn other_files_are_told_apart() {
     refused(Model::<Net>::load(fixture("pictures/grey.jpg")), &["grey.jpg", "not a safetensors file"]);
     refused(Model::<Net>::from_bytes(b""), &["too short"]);
     refused(Model::<Net>::from_bytes(b"PK\x03\x04\0\0\x08\x08\0\0archive/data.pkl"), &["torch.save", "save_file"]);
+    // With `_use_new_zipfile_serialization=False`, and with `pickle_protocol=4` too.
+    for start in [b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20", b"\x80\x04\x95\x0d\0\0\0\0\0\0"] {
+        std::fs::write(folder.path().join("old.pt"), start).unwrap();
+        refused(Model::<Net>::load(folder.path().join("old.pt")), &["old.pt", "torch.save", "save_file"]);
+    }
 }
 
 #[test]

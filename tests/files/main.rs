@@ -2,9 +2,11 @@
 #![cfg(all(feature = "image", feature = "plot"))]
 
 mod checkpoints;
+mod checksums;
 mod classifiers;
 mod damage;
 mod folders;
+mod forms;
 mod idx;
 mod loading;
 mod pictures;

@@ -3,22 +3,22 @@
 use crate::{fixture, given};
 use shapewise::prelude::*;
 
-network! { struct Trunk: Shape3<2, 5, 4> -> Shape3<4, 2, 3> { Conv<2, 4, 3, 2, Stride<2, 1>>, BatchNorm<4>, Tanh } }
+network! { pub struct Trunk: Shape3<2, 5, 4> -> Shape3<4, 2, 3> { Conv<2, 4, 3, 2, Stride<2, 1>>, BatchNorm<4>, Tanh } }
 network! {
-    struct Picture: Shape3<2, 5, 4> -> Shape1<2> {
+    pub struct Picture: Shape3<2, 5, 4> -> Shape1<2> {
         trunk: Trunk,
         block: Residual<(Conv<4, 2, 3, 3, Pad<1>, Groups<2>, NoBias>, Tanh), Conv<4, 2, 1, 1>>,
         Flatten, head: Dense<12, 2>,
     }
 }
 network! {
-    struct Signal: Shape2<2, 5> -> Shape1<3> {
+    pub struct Signal: Shape2<2, 5> -> Shape1<3> {
         Standardize<2>, Conv1d<2, 3, 2, Dilation<2>>, BatchNorm<3, NoAffine>, Flatten,
         Dense<9, 3, NoBias>, LayerNorm<3>, Dropout<20>, Dense<3, 3>, BatchNorm<3>,
     }
 }
 network! {
-    struct Stream: Shape1<2> -> Shape1<2> { rnn: Rnn<2, 3>, gru: Gru<3, 3, NoBias>, lstm: Lstm<3, 2>, head: Dense<2, 2> }
+    pub struct Stream: Shape1<2> -> Shape1<2> { rnn: Rnn<2, 3>, gru: Gru<3, 3, NoBias>, lstm: Lstm<3, 2>, head: Dense<2, 2> }
 }
 
 fn samples() -> Weights {
@@ -31,7 +31,7 @@ fn inputs<N: Network, T: Real>(name: &str) -> Vec<Tensor<N::Input, T>> {
 }
 
 /// The inputs are time steps, which makes no difference to a network without state.
-fn outputs<N: Network, T: Real>(model: &Model<N, T>, name: &str) -> Vec<T> {
+pub fn outputs<N: Network, T: Real>(model: &Model<N, T>, name: &str) -> Vec<T> {
     let mut state = State::new();
     inputs::<N, T>(name).iter().flat_map(|x| model.step(&mut state, x).as_slice().to_vec()).collect()
 }
