@@ -11,9 +11,13 @@ use std::{fs::File, path::Path};
 
 /// The most pixels of a picture, and the longest side.
 const PIXEL_LIMIT: u64 = 200_000_000;
-const SIDE_LIMIT: u32 = 65_535;
+pub(super) const SIDE_LIMIT: u32 = 65_535;
 /// The most bytes of a file, and of its decoded pixels.
 pub(super) const BYTE_LIMIT: u64 = 1 << 30;
+/// How many of a file's first bytes show its format.
+const SIGNATURE_LEN: u64 = 64;
+/// The empty chunk `IEND` with its checksum, which ends a PNG.
+const PNG_END: &[u8] = b"\0\0\0\0IEND\xae\x42\x60\x82";
 
 /// A decoded picture that is still to be turned upright.
 pub(super) struct Picture {
@@ -30,7 +34,7 @@ impl Picture {
 
     pub fn open(path: &Path) -> Result<Self, Error> {
         let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-        file.by_ref().take(64).read_to_end(&mut bytes)?;
+        file.by_ref().take(SIGNATURE_LEN).read_to_end(&mut bytes)?;
         format_of(&bytes)?;
         if file.metadata()?.len() > BYTE_LIMIT {
             return Err(Error::Invalid("it is larger than the limit of 1 GiB"));
@@ -47,6 +51,23 @@ impl Picture {
     }
 
     fn decode_as(bytes: &[u8], format: ImageFormat) -> Result<Self, Error> {
+        match format {
+            ImageFormat::Jpeg => super::jpeg::decode(bytes),
+            // The decoder stops at the chunk after the pixels, so this one counts only where the file has none.
+            ImageFormat::Png => Self::read(&[bytes, PNG_END].concat(), format),
+            ImageFormat::Tiff => {
+                // A page that does not open here is refused below, or is an unusual one and is checked as such.
+                if let Ok(mut page) = tiff::decoder::Decoder::new(Cursor::new(bytes)) {
+                    super::tiff_tags::check(&mut page)?;
+                }
+                Self::read(bytes, format)
+            }
+            _ => Self::read(bytes, format),
+        }
+    }
+
+    /// Decodes with the `image` crate.
+    fn read(bytes: &[u8], format: ImageFormat) -> Result<Self, Error> {
         let (mut reader, mut limits) = (ImageReader::with_format(Cursor::new(bytes), format), Limits::default());
         limits.max_alloc = Some(2 * BYTE_LIMIT);
         reader.limits(limits);
@@ -57,15 +78,10 @@ impl Picture {
             other => other.map_err(damaged)?,
         };
         check_size(decoder.dimensions(), decoder.total_bytes())?;
-        let is_whole = match format {
-            ImageFormat::Jpeg => is_whole_jpeg(bytes, decoder.dimensions()),
-            // Its orientation comes last, and the decoder would do without.
-            ImageFormat::WebP => {
-                u32::from_le_bytes(bytemuck::pod_read_unaligned(&bytes[4..8])) as usize <= bytes.len() - 8
-            }
-            _ => true,
-        };
-        if !is_whole {
+        // A WebP's orientation comes last, and the decoder would do without.
+        if format == ImageFormat::WebP
+            && u32::from_le_bytes(bytemuck::pod_read_unaligned(&bytes[4..8])) as usize > bytes.len() - 8
+        {
             return Err(damaged("it is cut short"));
         }
         // Some programs write JPEG's prefix into the EXIF data of other formats.
@@ -97,8 +113,8 @@ pub(super) fn check_size((width, height): (u32, u32), bytes: u64) -> Result<(), 
 
 /// The format that a file's first bytes show, if it is one that can be read.
 fn format_of(start: &[u8]) -> Result<ImageFormat, Error> {
-    use ImageFormat::{Bmp, Gif, Jpeg, Png, Tiff, WebP};
-    const OTHERS: [(usize, &[u8], &str); 12] = [
+    use ImageFormat::{Bmp, Gif, Jpeg, Png, Pnm, Tiff, WebP};
+    const OTHERS: [(usize, &[u8], &str); 14] = [
         (4, b"ftyphe", "HEIC"),
         (4, b"ftypmif1", "HEIF (HEIC)"),
         (4, b"ftypmsf1", "HEIF (HEIC)"),
@@ -108,38 +124,29 @@ fn format_of(start: &[u8]) -> Result<ImageFormat, Error> {
         (4, b"JXL ", "JPEG XL"),
         (0, b"\xff\x0a", "JPEG XL"),
         (4, b"jP  ", "JPEG 2000"),
+        (0, b"II+\0", "BigTIFF"),
+        (0, b"MM\0+", "BigTIFF"),
         (0, b"8BPS", "Photoshop (PSD)"),
         (0, b"%PDF", "PDF"),
         (0, b"<", "markup, such as SVG or HTML"),
     ];
     let other = OTHERS.iter().find(|(at, sign, _)| start.get(*at..).is_some_and(|rest| rest.starts_with(sign)));
     let name = match (image::guess_format(start), other) {
-        (Ok(format @ (Bmp | Gif | Jpeg | Png | Tiff | WebP)), _) => return Ok(format),
+        (Ok(format @ (Bmp | Gif | Jpeg | Png | Pnm | Tiff | WebP)), _) => return Ok(format),
         (_, Some(&(.., name))) => name.into(),
         (Ok(format), None) => format!("{format:?}").to_uppercase(),
         _ if start.is_empty() => return Err(Error::Invalid("it is empty")),
         _ => "unknown".into(),
     };
-    Err(Error::Content(format!("its format is {name}; pictures must be JPEG, PNG, BMP, GIF, TIFF or WebP")))
+    Err(Error::Content(format!("its format is {name}; pictures must be JPEG, PNG, BMP, GIF, TIFF, WebP, PPM or PGM")))
 }
 
-/// Whether a JPEG's scans reach an end marker, and have the bit that each block of 8x8 pixels needs at the least.
-///
-/// The decoder would make up whatever is missing. Segments are stepped over, because they may hold a whole thumbnail.
-fn is_whole_jpeg(mut rest: &[u8], (width, height): (u32, u32)) -> bool {
-    loop {
-        rest = match rest {
-            [0xff, 0xda, scans @ ..] => {
-                let len = scans.windows(2).position(|pair| pair == [0xff, 0xd9]);
-                return len.is_some_and(|len| len as u64 * 8 >= u64::from(width / 8) * u64::from(height / 8));
-            }
-            [0xff, 0xc0..=0xcf | 0xdb..=0xfe, high, low, ..] => {
-                rest.get(2 + usize::from(u16::from_be_bytes([*high, *low]))..).unwrap_or_default()
-            }
-            [_, after @ ..] => after,
-            [] => return false,
-        };
-    }
+/// Whether a path is a plain file that starts like a picture.
+pub(super) fn is_picture(path: &Path) -> bool {
+    let mut start = Vec::new();
+    path.is_file()
+        && File::open(path).and_then(|file| file.take(SIGNATURE_LEN).read_to_end(&mut start)).is_ok()
+        && format_of(&start).is_ok()
 }
 
 /// An opaque picture of bytes, grey or in colour. Transparent parts are laid on white.

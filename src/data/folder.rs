@@ -1,5 +1,6 @@
 //! A folder with a folder of pictures for each class.
 
+use super::listing::{Listing, check_level, some_of};
 use super::{Dataset, PictureShape, Preprocessing, decode::Picture};
 use crate::error::{at_path, plain};
 use crate::{Dims, Error, Real, Tensor, progress::Progress, threads};
@@ -10,8 +11,8 @@ use std::path::{Path, PathBuf};
 
 /// Pictures sorted into a folder for each class, such as `pets/cat` and `pets/dog`.
 ///
-/// Classes are numbered in the order of their names. The shape `S` comes from the network. Every picture is decoded
-/// once, on all cores, and kept as a byte for each number of `S`.
+/// A class has the pictures at any depth below its folder. Classes are numbered in the order of their names. The shape
+/// `S` comes from the network. Every picture is decoded once, on all cores, and kept as a byte for each number of `S`.
 ///
 /// Hidden and system files are ignored, and so are files beside the class folders. Whatever else cannot be read as a
 /// picture is left out, reported on standard error and listed in [`skipped`](Self::skipped).
@@ -45,8 +46,8 @@ impl<S: PictureShape> ImageFolder<S> {
     /// Reads a folder with the default [`Preprocessing`].
     ///
     /// # Errors
-    /// If it has no class folders, a class has no readable picture, or it holds the parts of a split, such as `train`
-    /// and `test`, in place of classes.
+    /// If it has no class folders, a class has no readable picture, or the path is a level too high: it holds
+    /// parts such as `train` and `test`, or a single folder of folders, in place of classes.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::open_with(path, Preprocessing::new())
     }
@@ -98,7 +99,7 @@ impl<S: PictureShape> ImageFolder<S> {
         &self.content.paths
     }
 
-    /// An [`Error::File`] for each file that was left out.
+    /// An [`Error::File`] for each file or folder that was left out.
     pub fn skipped(&self) -> &[Error] {
         &self.content.skipped
     }
@@ -145,36 +146,24 @@ pub(crate) fn check_classes(classes: &[String], outputs: usize) -> Result<(), Er
     Err(Error::Content(format!("it has {count} {noun} ({names}), and the network has {outputs} {has}")))
 }
 
-/// The first few names, for a message.
-fn some_of(names: &[String]) -> String {
-    let first: Vec<_> = names.iter().take(10).map(|name| format!("`{}`", plain(name))).collect();
-    first.join(", ") + if names.len() > first.len() { ", ..." } else { "" }
-}
-
 impl Content {
     /// Finds the files and their classes, and refuses a wrong folder before anything is decoded.
     fn list(root: &Path, known: Option<&[String]>, preprocessing: Preprocessing) -> Result<Self, Error> {
-        let folders: Vec<_> = visible_entries(root)?.into_iter().filter(|path| path.is_dir()).collect();
-        let names: Vec<String> = folders.iter().map(|folder| name_of(folder)).collect();
-        let has = |parts: &[&str]| names.iter().any(|name| parts.contains(&name.to_lowercase().as_str()));
+        let top = Listing::of(root)?;
+        let names = top.folder_names();
         if names.is_empty() {
             return Err(Error::Invalid("it has no folders; put the pictures of each class in a folder of its own"));
-        } else if has(&["train", "training"]) && has(&["test", "test1", "testing", "val", "valid", "validation"]) {
-            return Err(Error::Content(format!(
-                "it holds {}, which are parts of a data set and not classes; open one of them",
-                some_of(&names)
-            )));
+        }
+        let listings = top.folders.iter().map(|folder| at_path(folder, Listing::of)).collect::<Result<Vec<_>, _>>()?;
+        if !known.is_some_and(|known| names.iter().all(|name| known.contains(name))) {
+            check_level(&names, &listings)?;
         }
         let classes = known.unwrap_or(&names).to_vec();
-        let (mut paths, mut labels) = (Vec::new(), Vec::new());
-        for (folder, name) in folders.iter().zip(&names) {
-            let (files, shown) = (at_path(folder, visible_entries)?, plain(name));
+        let (mut paths, mut labels, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
+        for ((folder, name), listing) in top.folders.iter().zip(&names).zip(listings) {
+            let (files, shown) = (listing.all_files(root, folder, &mut skipped)?, plain(name));
             if files.is_empty() {
                 return Err(Error::Content(format!("the class `{shown}` is empty")));
-            } else if files.iter().all(|path| path.is_dir()) {
-                return Err(Error::Content(format!(
-                    "`{shown}` holds folders and no pictures; if those are the classes, open `{shown}` itself"
-                )));
             }
             let label = classes.iter().position(|class| class == name).ok_or_else(|| {
                 Error::Content(format!("`{shown}` is not one of the training classes, {}", some_of(&classes)))
@@ -182,7 +171,7 @@ impl Content {
             paths.extend(files);
             labels.resize(paths.len(), label);
         }
-        Ok(Self { root: root.into(), classes, preprocessing, pixels: Vec::new(), labels, paths, skipped: Vec::new() })
+        Ok(Self { root: root.into(), classes, preprocessing, pixels: Vec::new(), labels, paths, skipped })
     }
 
     /// Decodes every listed file, and moves those that fail to `skipped`.
@@ -203,19 +192,19 @@ impl Content {
 
         let mut listed = self.labels.clone();
         listed.dedup();
+        let mut kept = 0;
         for (index, result) in results.into_iter().enumerate() {
-            let place = index - self.skipped.len();
-            match result {
-                Ok(()) if place == index => {}
-                Ok(()) => {
-                    self.pixels.copy_within(index * len..(index + 1) * len, place * len);
-                    self.labels[place] = self.labels[index];
-                    self.paths.swap(place, index);
-                }
-                Err(error) => self.skipped.push(error),
+            if let Err(error) = result {
+                self.skipped.push(error);
+                continue;
             }
+            if kept != index {
+                self.pixels.copy_within(index * len..(index + 1) * len, kept * len);
+                self.labels[kept] = self.labels[index];
+                self.paths.swap(kept, index);
+            }
+            kept += 1;
         }
-        let kept = count - self.skipped.len();
         self.pixels.truncate(kept * len);
         self.labels.truncate(kept);
         self.paths.truncate(kept);
@@ -241,35 +230,5 @@ impl Content {
 
 /// Only plain files are opened: a pipe would wait for ever.
 fn open_entry(path: &Path) -> Result<Picture, Error> {
-    match path.metadata()? {
-        found if found.is_file() => Picture::open(path),
-        found if found.is_dir() => Err(Error::Invalid("it is a folder; pictures must lie directly in their class's")),
-        _ => Err(Error::Invalid("it is not a plain file")),
-    }
-}
-
-fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// What a folder holds, in the order of the names, without what operating systems and file servers leave there.
-fn visible_entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    const SYSTEM: [&str; 9] = [
-        "thumbs.db",
-        "ehthumbs.db",
-        "desktop.ini",
-        "$recycle.bin",
-        "system volume information",
-        "__macosx",
-        "icon\r",
-        "@eadir",
-        "lost+found",
-    ];
-    let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, Error>>()?;
-    paths.retain(|path| {
-        let name = name_of(path).to_lowercase();
-        !name.starts_with('.') && !SYSTEM.contains(&name.as_str())
-    });
-    paths.sort_unstable();
-    Ok(paths)
+    if path.metadata()?.is_file() { Picture::open(path) } else { Err(Error::Invalid("it is not a plain file")) }
 }

@@ -8,11 +8,19 @@ mod decode;
 mod folder;
 #[cfg(feature = "std")]
 mod idx;
+#[cfg(feature = "image")]
+mod jpeg;
+#[cfg(feature = "image")]
+mod listing;
 #[cfg(feature = "std")]
 mod pixels;
 #[cfg(feature = "image")]
 mod preprocessing;
+#[cfg(feature = "image")]
+mod resize;
 mod sequences;
+#[cfg(feature = "image")]
+mod tiff_tags;
 #[cfg(feature = "image")]
 mod unusual_tiff;
 

@@ -1,14 +1,13 @@
 //! The one way from a picture to a network's input, for training and for prediction.
 
-use super::decode::{Picture, flatten};
+use super::decode::{Picture, SIDE_LIMIT, flatten};
 use super::pixels::widen;
+use super::resize::{crop_to_proportions, resize_and_crop, stretch};
 use crate::error::at_path;
 use crate::{Dims, Error, Real, Shape3, Tensor, TensorShape};
-use alloc::{boxed::Box, string::String, string::ToString, vec, vec::Vec};
-use fast_image_resize::images::{TypedImage, TypedImageRef};
-use fast_image_resize::pixels::{U8, U8x3};
-use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
-use image::{DynamicImage, ImageBuffer, Pixel, metadata::Orientation};
+use alloc::{boxed::Box, string::String, string::ToString, vec};
+use image::metadata::Orientation;
+use serde_json::Value;
 use std::path::Path;
 
 /// The shape of a grey picture, `Shape3<1, H, W>`, or of a red, green and blue one, `Shape3<3, H, W>`.
@@ -49,15 +48,24 @@ pub fn open_image<S: PictureShape, T: Real>(path: impl AsRef<Path>) -> Result<Te
 /// ```no_run
 /// use shapewise::prelude::*;
 ///
-/// let as_imagenet = Preprocessing::new().crop().normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])?;
+/// let (mean, deviation) = ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]);
+/// let as_imagenet = Preprocessing::new().resize_and_crop(256)?.normalize(mean, deviation)?;
 /// let photo: Box<Tensor3<3, 224, 224>> = as_imagenet.open("mystery.jpg")?;
 /// # Ok::<(), shapewise::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Preprocessing {
-    crops: bool,
+    sizing: Sizing,
     mean: [f32; 3],
     deviation: [f32; 3],
+}
+
+/// How a picture gets the network's size.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Sizing {
+    Stretch,
+    Crop,
+    ResizeAndCrop { shorter_side: u32 },
 }
 
 impl Default for Preprocessing {
@@ -69,12 +77,33 @@ impl Default for Preprocessing {
 impl Preprocessing {
     /// Stretches the whole picture to the network's size. Values run from 0 to 1.
     pub const fn new() -> Self {
-        Self { crops: false, mean: [0.0; 3], deviation: [1.0; 3] }
+        Self { sizing: Sizing::Stretch, mean: [0.0; 3], deviation: [1.0; 3] }
     }
 
     /// Keeps the picture's proportions, and cuts equally from both ends of the side that is too long.
     pub const fn crop(self) -> Self {
-        Self { crops: true, ..self }
+        Self { sizing: Sizing::Crop, ..self }
+    }
+
+    /// Scales the picture until its shorter side has this many pixels, and cuts the network's size out of the middle.
+    ///
+    /// This is torchvision's `Resize(shorter_side)` and then `CenterCrop`. As there, a picture that is then smaller
+    /// than the network's input gets a black border. It takes the place of [`crop`](Self::crop).
+    ///
+    /// ```no_run
+    /// use shapewise::prelude::*;
+    ///
+    /// let middle: Box<Tensor3<3, 224, 224>> = Preprocessing::new().resize_and_crop(256)?.open("mystery.jpg")?;
+    /// # Ok::<(), shapewise::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If `shorter_side` is 0 or more than 65,535.
+    pub fn resize_and_crop(self, shorter_side: u32) -> Result<Self, Error> {
+        if !(1..=SIDE_LIMIT).contains(&shorter_side) {
+            return Err(Error::Invalid("the shorter side must have from 1 to 65,535 pixels"));
+        }
+        Ok(Self { sizing: Sizing::ResizeAndCrop { shorter_side }, ..self })
     }
 
     /// Turns each value from 0 to 1 into `(value - mean) / deviation`.
@@ -92,7 +121,7 @@ impl Preprocessing {
         Ok(Self { mean, deviation, ..self })
     }
 
-    /// Reads a JPEG, PNG, BMP, GIF, TIFF or WebP file, whatever its name ends in.
+    /// Reads a JPEG, PNG, BMP, GIF, TIFF, WebP, PPM or PGM file, whatever its name ends in.
     ///
     /// # Errors
     /// If it has another format, is damaged, or has more than 200 megapixels, 65,535 pixels a side or 1 GiB.
@@ -118,22 +147,21 @@ impl Preprocessing {
     /// The first half: from a picture to bytes of the given shape, with the channels first.
     pub(super) fn fit(&self, Picture { image, orientation }: Picture, dims: Dims, into: &mut [u8]) {
         use Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
-        // Turning comes last, when the picture is small.
-        let is_sideways = matches!(orientation, Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH);
-        let [width, height] = if is_sideways { [dims.height(), dims.width()] } else { [dims.width(), dims.height()] };
-        let mut image = flatten(image, dims.channels() == 1);
-        if self.crops {
-            let longest =
-                |side: u32, across: u32, ratio: f64| ((f64::from(across) * ratio).round() as u32).clamp(1, side);
-            let columns = longest(image.width(), image.height(), width as f64 / height as f64);
-            let rows = longest(image.height(), image.width(), height as f64 / width as f64);
-            image = image.crop_imm((image.width() - columns) / 2, (image.height() - rows) / 2, columns, rows);
+        let (mut image, size) = (flatten(image, dims.channels() == 1), [dims.width() as u32, dims.height() as u32]);
+        if let Sizing::ResizeAndCrop { shorter_side } = self.sizing {
+            // Turning comes first, because an odd margin is not the same on both sides.
+            image.apply_orientation(orientation);
+            image = resize_and_crop(&image, shorter_side, size);
+        } else {
+            // Turning comes last, when the picture is small.
+            let is_sideways = matches!(orientation, Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH);
+            let size = if is_sideways { [size[1], size[0]] } else { size };
+            if self.sizing == Sizing::Crop {
+                image = crop_to_proportions(&image, size);
+            }
+            image = stretch(&image, size);
+            image.apply_orientation(orientation);
         }
-        let mut image = match image {
-            DynamicImage::ImageLuma8(grey) => resize::<_, U8>(&grey, width, height).into(),
-            colour => DynamicImage::from(resize::<_, U8x3>(&colour.into_rgb8(), width, height)),
-        };
-        image.apply_orientation(orientation);
         for (channel, plane) in into.chunks_exact_mut(dims.positions()).enumerate() {
             let pixels = image.as_bytes().chunks_exact(dims.channels());
             plane.iter_mut().zip(pixels).for_each(|(byte, pixel)| *byte = pixel[channel]);
@@ -151,35 +179,23 @@ impl Preprocessing {
 
     /// The settings as a file notes them.
     pub(crate) fn to_json(self) -> String {
-        let resize = if self.crops { "crop" } else { "stretch" };
+        let resize: Value = match self.sizing {
+            Sizing::Stretch => "stretch".into(),
+            Sizing::Crop => "crop".into(),
+            Sizing::ResizeAndCrop { shorter_side } => shorter_side.into(),
+        };
         serde_json::json!({ "resize": resize, "mean": self.mean, "deviation": self.deviation }).to_string()
     }
 
     pub(crate) fn from_json(text: &str) -> Option<Self> {
-        let mut note: serde_json::Map<String, serde_json::Value> = serde_json::from_str(text).ok()?;
-        let resized = match note.remove("resize")?.as_str()? {
-            "crop" => Self::new().crop(),
-            "stretch" => Self::new(),
-            _ => return None,
+        let mut note: serde_json::Map<String, Value> = serde_json::from_str(text).ok()?;
+        let resized = match note.remove("resize")? {
+            word if word == "stretch" => Self::new(),
+            word if word == "crop" => Self::new().crop(),
+            side => Self::new().resize_and_crop(serde_json::from_value(side).ok()?).ok()?,
         };
         let [mean, deviation] = ["mean", "deviation"].map(|key| serde_json::from_value(note.remove(key)?).ok());
         // A setting that is not understood would change what the network should see.
         resized.normalize::<3>(mean?, deviation?).ok().filter(|_| note.is_empty())
     }
-}
-
-/// Scales as Pillow's `BILINEAR` does. `Same` is the resizer's name for the pixel type `P`.
-fn resize<P: Pixel<Subpixel = u8>, Same: PixelTrait>(
-    image: &ImageBuffer<P, Vec<u8>>,
-    width: usize,
-    height: usize,
-) -> ImageBuffer<P, Vec<u8>> {
-    let mut resized = ImageBuffer::new(width as u32, height as u32);
-    let from =
-        TypedImageRef::<Same>::from_buffer(image.width(), image.height(), image).expect("the sizes are the buffer's");
-    let mut to =
-        TypedImage::from_buffer(width as u32, height as u32, &mut resized).expect("the sizes are the buffer's");
-    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
-    Resizer::new().resize_typed(&from, &mut to, &options).expect("nothing is cropped");
-    resized
 }

@@ -22,6 +22,7 @@ pub(super) fn decode(file: &[u8]) -> Result<Option<Picture>, Error> {
     let mut limits = Limits::default();
     limits.decoding_buffer_size = BYTE_LIMIT as usize;
     let mut decoder = Decoder::new(Cursor::new(&relabelled[..])).map_err(damaged)?.with_limits(limits);
+    super::tiff_tags::check(&mut decoder)?;
     let (width, height) = decoder.dimensions().map_err(damaged)?;
     let Ok(ColorType::Gray(bits @ (1 | 2 | 4 | 8 | 32))) = decoder.colortype() else { return Ok(None) };
     check_size((width, height), 0)?;

@@ -29,6 +29,16 @@ fn a_loaded_classifier_sees_a_photo_as_training_did() {
     assert_eq!(Model::load(&path).unwrap(), model);
 }
 
+#[test]
+fn each_way_of_sizing_is_saved() {
+    let stretch = Preprocessing::new();
+    for preprocessing in [stretch, stretch.crop(), stretch.resize_and_crop(256).unwrap()] {
+        let file = Classifier::new(Net::init(1), &["a", "b"], preprocessing).unwrap().to_weights().to_bytes().unwrap();
+        let loaded = Classifier::<Net>::from_weights(&Weights::from_bytes(&file).unwrap()).unwrap();
+        assert_eq!(loaded.preprocessing(), preprocessing);
+    }
+}
+
 /// With zero weights and these biases, the odds are 1 to 3.
 fn guess_of<N: Network<Input = Shape3<1, 1, 1>>>() -> String {
     let (mut model, mut parameters) = (N::init(1), vec![0.0; N::PARAMETER_COUNT]);
@@ -64,6 +74,7 @@ fn an_incomplete_or_foreign_classifier_is_refused() {
     refused(Classifier::<Large>::from_weights(&weights), &["pictures of 1x4x4", "takes 1x8x8"]);
     for (key, value, part) in [
         ("shapewise.classes", r#"["a"]"#, "1 class"),
+        ("shapewise.preprocessing", r#"{"resize":0,"mean":[0,0,0],"deviation":[1,1,1]}"#, "preprocessing"),
         ("shapewise.classes", "a, b", "classes is damaged"),
         ("shapewise.preprocessing", r#"{"resize":"pad","mean":[0,0,0],"deviation":[1,1,1]}"#, "preprocessing"),
         ("shapewise.preprocessing", r#"{"resize":"crop","mean":[0,0,0],"deviation":[1,0,1]}"#, "preprocessing"),

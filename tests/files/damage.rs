@@ -111,12 +111,18 @@ fn absurd_sizes_are_refused() {
     for format in [Bmp, Gif, Jpeg, Png] {
         refused(decode(&claiming(format, 20_000, 20_000)), &["20000x20000", "200 megapixels"]);
     }
+    refused(decode(b"P6 20000 20000 255 abc"), &["20000x20000", "200 megapixels"]);
     refused(decode(&claiming(Png, 70_000, 1)), &["70000x1", "65535 a side"]);
     refused(decode(&claiming(Png, i32::MAX as u32, i32::MAX as u32)), &["limit"]);
     // These are within the limit, and lack the pixels.
     for format in [Bmp, Jpeg, Png] {
         refused(decode(&claiming(format, 14_000, 14_000)), &["cannot be decoded"]);
     }
+    refused(decode(b"P6 14000 14000 255 abc"), &["cannot be decoded"]);
+    let mut progressive = fs::read(fixture("pictures/progressive.jpg")).unwrap();
+    let sizes = progressive.windows(2).position(|pair| pair == b"\xff\xc2").unwrap() + 5;
+    progressive[sizes..][..4].copy_from_slice(&[14_000_u16.to_be_bytes(); 2].concat());
+    refused(decode(&progressive), &["cut short"]);
 
     let open = |sizes: &[u32]| idx::open::<Shape1<784>>(&gzip(&idx(sizes, &[0; 784])), &idx(&[1], &[0]));
     refused(open(&[u32::MAX, 28, 28]), &["the limit is 1 GiB"]);

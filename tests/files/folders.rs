@@ -52,9 +52,9 @@ fn pet_images() -> TempDir {
 fn unreadable_files_are_listed_and_the_rest_keep_their_labels() {
     let photos = Folder::open(pet_images()).unwrap();
     assert_eq!(photos.classes(), ["Cat", "Dog"]);
-    assert_eq!(photos.labels(), [0, 0, 1, 1]);
+    assert_eq!(photos.labels(), [0, 0, 1, 1, 1]);
     for (index, (name, level)) in
-        [("0.jpg", 10), ("7 Félix.JPG", 20), ("2.jpg", 230), ("3.jpg", 240)].iter().enumerate()
+        [("0.jpg", 10), ("7 Félix.JPG", 20), ("2.jpg", 230), ("3.jpg", 240), ("4.jpg", 250)].iter().enumerate()
     {
         let mut input = Tensor3::<1, 4, 4>::zeros();
         photos.input(index, &mut input);
@@ -62,8 +62,8 @@ fn unreadable_files_are_listed_and_the_rest_keep_their_labels() {
         assert_eq!((255.0 * input[0][3][3]).round() as i32, *level);
     }
     let skipped: Vec<String> = photos.skipped().iter().map(ToString::to_string).collect();
-    let expected = ["666.jpg: it is empty", "11702.jpg: the picture cannot be decoded", "more: it is a folder"];
-    assert!(skipped.len() == 3 && skipped.iter().zip(expected).all(|(line, part)| line.contains(part)), "{skipped:?}");
+    let expected = ["666.jpg: it is empty", "11702.jpg: the picture cannot be decoded"];
+    assert!(skipped.len() == 2 && skipped.iter().zip(expected).all(|(line, part)| line.contains(part)), "{skipped:?}");
 }
 
 #[test]
@@ -101,9 +101,53 @@ fn a_folder_at_the_wrong_level_is_an_error() {
     refused(open(&["train/cat/1.jpg", "train/dog/1.jpg", "test/cat/1.jpg"]), &["`test`, `train`", "not classes"]);
     refused(open(&["Train/cat.1.jpg", "Valid/1.jpg"]), &["not classes"]);
     refused(open(&["PetImages/Cat/1.jpg", "PetImages/Dog/1.jpg"]), &["open `PetImages` itself"]);
+    refused(open(&["seg_train/seg_train/sea/1.jpg", "seg_test/seg_test/sea/1.jpg"]), &["`seg_test`", "not classes"]);
+    refused(open(&["train2017/cat/1.jpg", "val2017/1.jpg"]), &["not classes"]);
+    refused(open(&["a/cat/1.jpg", "a/dog/1.jpg", "b/cat/1.jpg", "b/dog/1.jpg"]), &["`a`, `b`", "`cat`, `dog`"]);
+    let with_notes =
+        tree(&[("pets/cat/1.jpg", shade(1)), ("pets/dog/1.jpg", shade(1)), ("pets/list.csv", b"a,b".into())]);
+    refused(Folder::open(with_notes), &["open `pets` itself"]);
     refused(open(&["1.jpg", "2.jpg"]), &["it has no folders"]);
     refused(Folder::open(fixture("absent")), &["absent"]);
     assert_eq!(open(&["train/1.jpg", "bus/1.jpg"]).unwrap().classes(), ["bus", "train"]);
+}
+
+#[test]
+fn a_class_has_the_pictures_at_any_depth() {
+    let names = ["cat/1", "cat/z", "cat/a/1", "cat/a/b/c/1", "cat/b/1", "dog/puppies/1", "dog/puppies/2"];
+    let ignored = ["cat/a/.cache/1", "dog/puppies/Thumbs.db"];
+    let photos = open(&[&names[..], &ignored].concat()).unwrap();
+    assert_eq!((photos.labels(), photos.skipped().len()), (&[0, 0, 0, 0, 0, 1, 1][..], 0));
+    assert!(photos.paths().iter().zip(names).all(|(path, name)| path.ends_with(name)), "{:?}", photos.paths());
+
+    // As Tiny ImageNet has them; by breed; classes that sound like parts; and the way out that the error offers.
+    assert_eq!(open(&["n01/images/1", "n02/images/1"]).unwrap().labels(), [0, 1]);
+    assert_eq!(open(&["cat/manx/1", "cat/other/1", "dog/pug/1", "dog/other/1"]).unwrap().labels(), [0, 0, 1, 1]);
+    assert_eq!(open(&["bullet_train/1", "test_tube/1"]).unwrap().labels(), [0, 1]);
+    let by_year = open(&["cat/1", "cat/2023/1", "cat/2024/1", "dog/2023/1", "dog/2024/1"]).unwrap();
+    // Once the classes are known, their names settle it.
+    assert_eq!(by_year.open_matching(tree(&[("dog/2025/1", shade(1))])).unwrap().labels(), [1]);
+}
+
+#[cfg(unix)]
+#[test]
+fn links_are_followed_but_not_in_circles() {
+    let root = tree(&["pets/cat/1", "pets/cat/a/2", "pets/dog/3", "other/4"].map(|name| (name, shade(1))));
+    for (name, target) in [
+        ("pets/cat/a/back", ".."),
+        ("pets/cat/a/here", "."),
+        ("pets/cat/above", "../.."),
+        ("pets/cat/itself", "itself"),
+        ("pets/cat/root", ".."),
+        ("pets/dog/more", "../../other"),
+        ("other/back", "../pets/dog"),
+    ] {
+        std::os::unix::fs::symlink(target, root.path().join(name)).unwrap();
+    }
+    let photos = Folder::open(root.path().join("pets")).unwrap();
+    assert_eq!((photos.labels(), photos.skipped().len()), (&[0, 0, 1, 1][..], 6), "{:?}", photos.skipped());
+    assert!(photos.paths()[3].ends_with("dog/more/4"));
+    assert!(photos.skipped()[0].to_string().contains("back: through a link"), "{:?}", photos.skipped());
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod checkpoints;
 mod checksums;
 mod classifiers;
 mod damage;
+mod endings;
 mod folders;
 mod forms;
 mod idx;

@@ -1,4 +1,4 @@
-"""Compares the crate's pictures with Pillow's.
+"""Compares the crate's pictures with Pillow's and torchvision's.
 
 usage: python with_pillow.py write          draws fixtures/pictures, which `cargo test` compares
        python with_pillow.py check FOLDER   compares every picture below any folder
@@ -9,10 +9,12 @@ import struct
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
+from torchvision import transforms
 
 HERE = Path(__file__).parent
 ORIENTATION = 0x0112
@@ -22,7 +24,7 @@ def as_seen(path: Path) -> Image.Image:
     """The picture upright and on white."""
     image = ImageOps.exif_transpose(Image.open(path))
     # Pillow clips deep greys to 255, where a viewer scales them.
-    if image.mode.startswith("I;16"):
+    if image.mode.startswith("I;16") or (image.mode == "I" and path.suffix == ".pgm"):
         values, key = np.asarray(image), image.info.get("transparency")
         image = Image.fromarray(np.where(values == key, 255, np.round(values / 257)).astype(np.uint8))
     elif image.mode == "F":
@@ -30,19 +32,29 @@ def as_seen(path: Path) -> Image.Image:
     return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
 
 
-def write_expected(folder: Path, out: Path, size: tuple[int, int]) -> None:
-    """Writes the pictures' names, and a column of them in colour with their grey versions to the right."""
+def write_sheet(path: Path, images: list[Image.Image], fit: Callable[[Image.Image], Image.Image]) -> None:
+    """Writes a column of the pictures in colour, with their grey versions to the right."""
+    width, height = fit(images[0]).size
+    sheet = Image.new("RGB", (2 * width, len(images) * height))
+    for row, image in enumerate(images):
+        for column, mode in enumerate(["RGB", "L"]):
+            sheet.paste(fit(image.convert(mode)), (column * width, row * height))
+    sheet.save(path, optimize=True)
+
+
+def write_expected(folder: Path, out: Path, size: tuple[int, int], crops: dict[int, tuple[int, int]]) -> None:
+    """Writes the pictures' names, a sheet of them stretched to `size`, and one for each shorter side and its crop."""
     seen = {}
     for path in sorted(path for path in folder.rglob("*") if path.is_file()):
         try:
             seen[path.relative_to(folder).as_posix()] = as_seen(path)
         except UnidentifiedImageError:
             print(f"Pillow does not read {path}")
-    sheet = Image.new("RGB", (2 * size[0], len(seen) * size[1]))
-    for row, image in enumerate(seen.values()):
-        for column, mode in enumerate(["RGB", "L"]):
-            sheet.paste(image.convert(mode).resize(size, Image.Resampling.BILINEAR), (column * size[0], row * size[1]))
-    sheet.save(out / "pillow.png", optimize=True)
+    images = list(seen.values())
+    write_sheet(out / "pillow.png", images, lambda image: image.resize(size, Image.Resampling.BILINEAR))
+    for side, (width, height) in crops.items():
+        fit = transforms.Compose([transforms.Resize(side), transforms.CenterCrop((height, width))])
+        write_sheet(out / f"torchvision-{side}.png", images, fit)
     (out / "pillow.txt").write_text("".join(f"{name}\n" for name in seen))
 
 
@@ -64,6 +76,9 @@ def write() -> None:
         exif[ORIENTATION] = orientation
         colour.save(folder / f"turned{orientation}.jpg", exif=exif, optimize=True, subsampling=0)
     colour.save(folder / "progressive.jpg", progressive=True, subsampling=0)
+    colour.convert("L").convert("RGB").save(folder / "restarts.jpg", optimize=True, restart_marker_blocks=1)
+    colour.save(folder / "colour.ppm")
+    colour.convert("L").save(folder / "grey.pgm")
     colour.convert("CMYK").save(folder / "cmyk.jpg", optimize=True)
     colour.convert("L").save(folder / "grey.jpg", optimize=True)
     colour.quantize(16).save(folder / "palette.png", transparency=3)
@@ -80,12 +95,12 @@ def write() -> None:
     colour.save(folder / "turned.webp", lossless=True, exif=b"Exif\0\0" + exif.tobytes())
     write_four_bit_tiff(folder / "four-bits.tiff")
     colour.convert("1").save(folder / "fax.tiff", compression="group4")
-    write_expected(folder, folder.parent, (12, 10))
+    write_expected(folder, folder.parent, (12, 10), {7: (12, 10), 13: (12, 10)})
 
 
 def check(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as out:
-        write_expected(folder, Path(out), (64, 48))
+        write_expected(folder, Path(out), (64, 48), {256: (224, 224)})
         command = ["cargo", "test", "--test", "files", "--", "--ignored", "--nocapture", "any_folder_matches_pillow"]
         paths = {"SHAPEWISE_PICTURES": str(folder.resolve()), "SHAPEWISE_EXPECTED": out}
         subprocess.run(command, check=True, cwd=HERE, env={**os.environ, **paths})
