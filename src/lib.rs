@@ -109,6 +109,9 @@ pub mod __private {
     pub use crate::network::run::{arena_len, block_len, memory, record_len};
 }
 
+#[doc(hidden)]
+pub use kernel::internals as __kernel;
+
 /// Compiles and runs the examples of the manual.
 #[cfg(all(doctest, feature = "image", feature = "plot"))]
 mod manual {

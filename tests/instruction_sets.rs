@@ -1,24 +1,14 @@
 //! Each instruction set that the processor has, against the baseline. Holding one affects the whole process.
 
+#[path = "support/instruction_sets.rs"]
+mod instruction_sets;
 #[path = "support/numbers.rs"]
 mod support;
 
-use shapewise::InstructionSet::{self, Avx2, Avx512, Baseline};
+use instruction_sets::on_each;
+use shapewise::InstructionSet::{self, Baseline};
 use shapewise::prelude::*;
-use std::sync::Mutex;
 use support::{assert_close, flat, noise, samples, tensors, widen};
-
-/// What `work` gives on each instruction set, the baseline first.
-fn on_each<R>(work: impl Fn() -> R) -> Vec<(InstructionSet, R)> {
-    static HELD: Mutex<()> = Mutex::new(());
-    let _alone = HELD.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-    let run = |set: InstructionSet| {
-        set.hold();
-        assert!(InstructionSet::current() <= set);
-        (InstructionSet::current() == set).then(|| (set, work()))
-    };
-    [Baseline, Avx2, Avx512].into_iter().filter_map(run).collect()
-}
 
 fn assert_agree<const N: usize>(tolerance: f64, work: impl Fn() -> [Vec<f64>; N]) {
     let results = on_each(work);

@@ -5,7 +5,7 @@ use super::pixels::widen;
 use crate::error::at_path;
 use crate::{Dims, Error, Real, Shape3, Tensor, TensorShape};
 use alloc::{boxed::Box, string::String, string::ToString, vec, vec::Vec};
-use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::images::TypedImage;
 use fast_image_resize::pixels::{U8, U8x3};
 use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
 use image::{DynamicImage, ImageBuffer, Pixel, metadata::Orientation};
@@ -130,8 +130,8 @@ impl Preprocessing {
             image = image.crop_imm((image.width() - columns) / 2, (image.height() - rows) / 2, columns, rows);
         }
         let mut image = match image {
-            DynamicImage::ImageLuma8(grey) => resize::<_, U8>(&grey, width, height).into(),
-            colour => DynamicImage::from(resize::<_, U8x3>(&colour.into_rgb8(), width, height)),
+            DynamicImage::ImageLuma8(grey) => resize::<_, U8>(grey, width, height).into(),
+            colour => DynamicImage::from(resize::<_, U8x3>(colour.into_rgb8(), width, height)),
         };
         image.apply_orientation(orientation);
         for (channel, plane) in into.chunks_exact_mut(dims.positions()).enumerate() {
@@ -170,13 +170,14 @@ impl Preprocessing {
 
 /// Scales as Pillow's `BILINEAR` does. `Same` is the resizer's name for the pixel type `P`.
 fn resize<P: Pixel<Subpixel = u8>, Same: PixelTrait>(
-    image: &ImageBuffer<P, Vec<u8>>,
+    mut image: ImageBuffer<P, Vec<u8>>,
     width: usize,
     height: usize,
 ) -> ImageBuffer<P, Vec<u8>> {
     let mut resized = ImageBuffer::new(width as u32, height as u32);
+    // This is the type of the resizer's own buffer. With any other, its large kernels would be compiled twice.
     let from =
-        TypedImageRef::<Same>::from_buffer(image.width(), image.height(), image).expect("the sizes are the buffer's");
+        TypedImage::<Same>::from_buffer(image.width(), image.height(), &mut image).expect("the sizes are the buffer's");
     let mut to =
         TypedImage::from_buffer(width as u32, height as u32, &mut resized).expect("the sizes are the buffer's");
     let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));

@@ -7,6 +7,7 @@ use super::walk::Walk;
 use super::{Constant, Fixed, Plan, Varying, Vector, depthwise, direct, kernel, max, picks, winograd};
 use crate::Real;
 use crate::shape::Slide;
+use bytemuck::fill_zeroes;
 use core::marker::PhantomData;
 
 #[derive(Clone, Copy, Debug)]
@@ -30,8 +31,8 @@ pub struct Room {
     pub shared: usize,
 }
 
-#[derive(Clone, Copy)]
-enum Method {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Method {
     Direct,
     Depthwise,
     Winograd,
@@ -50,6 +51,10 @@ impl Convolution {
         self.rows.taps * self.columns.taps * self.group()[0]
     }
 
+    pub const fn weight_count(&self) -> usize {
+        self.fan_in() * self.outputs
+    }
+
     const fn input_len(&self) -> usize {
         self.rows.input * self.columns.input * self.inputs
     }
@@ -61,7 +66,7 @@ impl Convolution {
     }
 
     #[inline(always)]
-    const fn method(&self) -> Method {
+    pub const fn method(&self) -> Method {
         if self.groups > 1 && self.groups == self.inputs && self.groups == self.outputs {
             Method::Depthwise
         } else if winograd::suits(self) {
@@ -73,7 +78,7 @@ impl Convolution {
 
     /// The convolution as its method sees it, which may pad further than the layer does.
     #[inline(always)]
-    pub(super) const fn extended(&self) -> Self {
+    pub const fn extended(&self) -> Self {
         if matches!(self.method(), Method::Winograd) { winograd::in_whole_tiles(self) } else { *self }
     }
 
@@ -92,9 +97,13 @@ impl Convolution {
     }
 
     pub const fn backward_room(&self) -> Room {
-        let shared = if matches!(self.method(), Method::Direct) { direct::backward_room(self) } else { 0 };
+        let shared = match self.method() {
+            Method::Direct => direct::backward_room(self),
+            Method::Depthwise => self.weight_count(),
+            Method::Winograd => winograd::room(self),
+        };
         let shared = max(shared, if self.takes_picks() { picks::room(self) } else { 0 });
-        Room { per_sample: self.copy_len(), shared: max(shared, self.forward_room().shared) }
+        Room { per_sample: self.copy_len(), shared }
     }
 
     /// Whether its gradient is best given as [`Picks`], if a max pool follows.
@@ -164,8 +173,8 @@ pub fn add_weight_gradient<G: Geometry, T: Real>(x: &[T], dy: &[T], gradient: &m
     let (x, room) = pad::<G, T>(x, room);
     by_method!(
         G,
-        direct::add_weight_gradient::<G, T>(x, dy, gradient),
-        depthwise::add_weight_gradient(Fixed::<Whole<G>>::PLAN, x, dy, gradient),
+        direct::add_weight_gradient::<G, T>(x, dy, gradient, room),
+        depthwise::add_weight_gradient(Fixed::<Whole<G>>::PLAN, x, dy, gradient, room),
         winograd::add_weight_gradient::<G, T>(x, dy, gradient, room),
     );
 }
@@ -188,7 +197,7 @@ pub fn picked_input_gradient<G: Geometry, T: Real>(picks: Picks<T>, weights: &[T
 pub fn input_gradient<G: Geometry, T: Real>(dy: &[T], weights: &[T], dx: &mut [T], room: &mut [T]) {
     let (padded, room) = split_copy::<G, T>(dx.len(), room);
     let sums = if const { G::CONVOLUTION.copy_len() > 0 } { &mut *padded } else { &mut *dx };
-    sums.fill(T::ZERO);
+    fill_zeroes(sums);
     by_method!(
         G,
         direct::add_input_gradient::<G, T>(dy, weights, sums, room),

@@ -1,16 +1,32 @@
 //! Convolution with one filter for each channel. There is no sum over channels, so vectors run along them.
 
 use super::convolution::Convolution;
+use super::sum::{Stages, add_in_stages};
 use super::{Plan, Span, Vector, kernel, spans};
+use crate::Real;
 use crate::shape::Slide;
 use core::ops::Range;
 
 kernel!(large pub fn forward(plan: Convolution, x: &[T], weights: &[T], bias: &[T], y: &mut [T]) = filter);
-kernel!(large pub fn add_weight_gradient(plan: Convolution, x: &[T], dy: &[T], gradient: &mut [T]) = correlate);
+kernel!(large fn add_pixels(plan: Convolution, first: usize, x: &[T], dy: &[T], gradient: &mut [T]) = correlate);
 kernel!(large pub fn add_input_gradient(plan: Convolution, dy: &[T], weights: &[T], dx: &mut [T]) = scatter);
 
 /// How many pixels share each weight that is loaded.
 const PIXELS: usize = 4;
+
+#[inline(always)]
+pub fn add_weight_gradient<T: Real>(
+    plan: impl Plan<Convolution>,
+    x: &[T],
+    dy: &[T],
+    gradient: &mut [T],
+    room: &mut [T],
+) {
+    let channels = plan.get().inputs;
+    add_in_stages(Stages { terms: dy.len() / channels, step: PIXELS }, [gradient], room, |pixels, [sums]| {
+        add_pixels(plan, pixels.start, x, &dy[pixels.start * channels..pixels.end * channels], sums);
+    });
+}
 
 /// Visits each tap with its offset in a window and the offset of its weights.
 #[inline(always)]
@@ -100,16 +116,18 @@ impl<T> Pixels<'_, T> {
     }
 }
 
+/// `dy` starts at the `first` pixel of the batch.
 #[inline(always)]
 fn correlate<V: Vector>(
     zero: V,
     plan: impl Plan<Convolution>,
+    first: usize,
     x: &[V::Real],
     dy: &[V::Real],
     gradient: &mut [V::Real],
 ) {
     let it = plan.get();
-    let (channels, mut windows) = (it.inputs, it.windows().from(0));
+    let (channels, mut windows) = (it.inputs, it.windows().from(first));
     let gradient = &mut gradient[..it.fan_in() * channels];
     for dy in dy.chunks(PIXELS * channels) {
         let wanted = dy.len() / channels;

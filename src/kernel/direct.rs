@@ -3,10 +3,12 @@
 //! With the channels last, each row of a window is a run of memory, so a [`Product`] reads the windows where they lie.
 
 use super::convolution::{Convolution, Geometry, Whole};
-use super::product::{Product, product};
+use super::product::{Product, product, product_from};
+use super::sum::add_in_stages;
 use super::walk::Walk;
 use super::{Constant, Fixed, HAS_SIMD, Plan, Start, Vector, kernel, max, min, spans, transpose};
 use crate::Real;
+use bytemuck::fill_zeroes;
 use core::marker::PhantomData;
 
 /// The length of the unbroken runs of a window, and the start of each.
@@ -21,38 +23,41 @@ pub const fn runs(it: &Convolution) -> (usize, Walk) {
 }
 
 /// `y[pixel][output] = Σ window[pixel][k] weights[k][output]`
+pub const fn outputs(it: &Convolution) -> Product {
+    let (run, a_runs) = runs(it);
+    let (depth, columns, a_rows) = (Product::fixed_depth(it.fan_in()), it.group()[1], it.windows());
+    Product { rows: 0, depth, columns, a_rows, a_runs, run, a_step: 1, b_stride: it.outputs, c_stride: it.outputs }
+}
+
 struct Outputs<G>(PhantomData<G>);
 
 impl<G: Geometry> Constant<Product> for Outputs<G> {
-    const VALUE: Product = {
-        let (it, (run, a_runs)) = (G::CONVOLUTION, runs(&G::CONVOLUTION));
-        let (depth, columns, a_rows) = (it.fan_in(), it.group()[1], it.windows());
-        Product { rows: 0, depth, columns, a_rows, a_runs, run, a_step: 1, b_stride: it.outputs, c_stride: it.outputs }
-    };
-    const SMALL: bool = Self::VALUE.columns <= 24 || Self::VALUE.run <= 32 && Self::VALUE.depth <= 160;
+    const VALUE: Product = outputs(&G::CONVOLUTION);
+    const SMALL: bool = Self::VALUE.columns <= 24 || Self::VALUE.run <= 32 && G::CONVOLUTION.fan_in() <= 160;
 }
 
 /// `dW[k][output] += Σ window[pixel][k] dy[pixel][output]`
+pub const fn weight_gradient(it: &Convolution) -> Product {
+    let ([across, down], [line, sample], [channels, columns]) = (it.tap_steps(), it.padded(), it.group());
+    let (a_step, line_step) = (it.columns.stride * it.inputs, it.rows.stride * line);
+    let is_one_run = it.columns.output() * a_step == line_step && it.rows.output() * line_step == sample;
+    Product {
+        rows: it.fan_in(),
+        depth: 0,
+        columns,
+        a_rows: Walk::nested([channels, it.columns.taps], [1, across, down]),
+        a_runs: Walk::nested([it.rows.output(), 0], [line_step, sample, 0]),
+        run: if is_one_run { 0 } else { it.columns.output() },
+        a_step,
+        b_stride: it.outputs,
+        c_stride: it.outputs,
+    }
+}
+
 struct WeightGradient<G>(PhantomData<G>);
 
 impl<G: Geometry> Constant<Product> for WeightGradient<G> {
-    const VALUE: Product = {
-        let it = G::CONVOLUTION;
-        let ([across, down], [line, sample], [channels, columns]) = (it.tap_steps(), it.padded(), it.group());
-        let (a_step, line_step) = (it.columns.stride * it.inputs, it.rows.stride * line);
-        let is_one_run = it.columns.output() * a_step == line_step && it.rows.output() * line_step == sample;
-        Product {
-            rows: it.fan_in(),
-            depth: 0,
-            columns,
-            a_rows: Walk::nested([channels, it.columns.taps], [1, across, down]),
-            a_runs: Walk::nested([it.rows.output(), 0], [line_step, sample, 0]),
-            run: if is_one_run { 0 } else { it.columns.output() },
-            a_step,
-            b_stride: it.outputs,
-            c_stride: it.outputs,
-        }
-    };
+    const VALUE: Product = weight_gradient(&G::CONVOLUTION);
     const SMALL: bool = Self::VALUE.columns <= 24 || Self::VALUE.run != 0 && Self::VALUE.run <= 8;
 }
 
@@ -80,9 +85,9 @@ const fn band(it: &Convolution) -> usize {
     min(24 * max(512 / max(window_len(it), 1), 1), MOST_WINDOWS)
 }
 
-/// Room for one group's transposed weights, and a band of windows.
+/// Room for one group's transposed weights and a band of windows, or for a stage of the weights' gradient.
 pub const fn backward_room(it: &Convolution) -> usize {
-    (it.group()[1] + band(it)) * window_len(it)
+    max((it.group()[1] + band(it)) * window_len(it), it.weight_count())
 }
 
 #[inline(always)]
@@ -96,13 +101,15 @@ pub fn forward<G: Geometry, T: Real>(x: &[T], weights: &[T], bias: &[T], y: &mut
 }
 
 #[inline(always)]
-pub fn add_weight_gradient<G: Geometry, T: Real>(x: &[T], dy: &[T], gradient: &mut [T]) {
-    let it = const { &G::CONVOLUTION };
-    let ([inputs, outputs], size) = (it.group(), [it.fan_in(), dy.len() / it.outputs]);
-    for group in 0..it.groups {
-        let (x, first) = (&x[group * inputs..], group * outputs);
-        product(Fixed::<WeightGradient<G>>::PLAN, size, x, &dy[first..], &mut gradient[first..], Start::Existing);
-    }
+pub fn add_weight_gradient<G: Geometry, T: Real>(x: &[T], dy: &[T], gradient: &mut [T], room: &mut [T]) {
+    let (it, plan) = (const { &G::CONVOLUTION }, Fixed::<WeightGradient<G>>::PLAN);
+    let [inputs, outputs] = it.group();
+    add_in_stages(plan.get().stages(dy.len() / it.outputs), [gradient], room, |pixels, [sums]| {
+        for group in 0..it.groups {
+            let (x, dy, sums) = (&x[group * inputs..], &dy[group * outputs..], &mut sums[group * outputs..]);
+            product_from(plan, [it.fan_in(), pixels.end], pixels.start, x, dy, sums, Start::Existing);
+        }
+    });
 }
 
 #[inline(always)]
@@ -111,7 +118,7 @@ pub fn add_input_gradient<G: Geometry, T: Real>(dy: &[T], weights: &[T], dx: &mu
     let [inputs, outputs] = it.group();
     let (transposed, windows) = room.split_at_mut(outputs * len);
     // The padding is multiplied along with the rest, and leftovers there could be subnormal and slow.
-    transposed.chunks_exact_mut(len).for_each(|row| row[it.fan_in()..].fill(T::ZERO));
+    transposed.chunks_exact_mut(len).for_each(|row| fill_zeroes(&mut row[it.fan_in()..]));
     for group in 0..it.groups {
         transpose(&weights[group * outputs..], [it.fan_in(), outputs], transposed, [it.outputs, len]);
         for (number, dy) in dy.chunks(band * it.outputs).enumerate() {

@@ -183,8 +183,8 @@ impl<P: Copy> Plan<P> for Varying<P> {
 /// The arguments name the number type `T`. The body is called as `body(zero, plan, arguments)`.
 ///
 /// - `; tiny if condition` at the end inlines the kernel when the condition holds.
-/// - `large` at the start compiles the version for any sizes in this crate in release builds too, which spares users
-///   the time on each rebuild.
+/// - `large` at the start compiles the `f32` version for any sizes in this crate in release builds too, which spares
+///   users the time on each rebuild. Few programs use `f64`, so only those compile it.
 macro_rules! kernel {
     (large $($declaration:tt)*) => {
         $crate::kernel::kernel!(@[not(target_os = "none")] $($declaration)*);
@@ -226,8 +226,16 @@ macro_rules! kernel {
             fn any_sizes<T: $crate::Real>($plan: $sizes, $($argument: $kind),*) {
                 type Entry<T> = fn($sizes, $($kind),*);
                 static SINGLE: Entry<f32> = on_widest;
+                #[cfg(debug_assertions)]
                 static DOUBLE: Entry<f64> = on_widest;
-                let entry: &dyn core::any::Any = if const { T::IS_DOUBLE } { &DOUBLE } else { &SINGLE };
+                let entry: &dyn core::any::Any = if const { T::IS_DOUBLE } {
+                    #[cfg(not(debug_assertions))]
+                    return on_widest($plan, $($argument),*);
+                    #[cfg(debug_assertions)]
+                    &DOUBLE
+                } else {
+                    &SINGLE
+                };
                 entry.downcast_ref::<Entry<T>>().expect("T is f32 or f64")($plan, $($argument),*)
             }
 

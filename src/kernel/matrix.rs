@@ -3,11 +3,14 @@
 //! A large `W` is stored in panels: its first [`PANEL`] columns, row after row, and then the next. A tile then reads
 //! memory in order, however wide the layer is.
 
-use super::product::{Product, product};
+use super::product::{Product, long_product, product};
 use super::single::{add_outer_product, row_times_matrix, row_times_transpose, weighted_rows};
+use super::sum::{Stages, TILE, add_by_tiles};
 use super::{Constant, Fixed, HAS_SIMD, Start, Varying, Vector, transpose};
 use crate::Real;
+use bytemuck::fill_zeroes;
 use core::marker::PhantomData;
+use core::ops::Range;
 
 /// How many columns a panel has: one cache line of `f32`.
 pub const PANEL: usize = 16;
@@ -58,16 +61,17 @@ impl<W: Sizes, const WHOLE: bool> Sizes for Part<W, WHOLE> {
     const STRIDE: usize = W::OUTPUTS;
 }
 
-/// Evaluates `function::<Part, T>(arguments)` for each part of `W`, with `first` as its first column.
+/// Evaluates `function::<Part, T>(arguments)` for each part of `W` in a range of columns, with `first` as its first.
 macro_rules! each_part {
-    ($sizes:ty, |$first:ident| $function:ident($($argument:expr),*)) => {
+    ($sizes:ty, $columns:expr, |$first:ident| $function:ident($($argument:expr),*)) => {
+        let Range { start, end } = $columns;
         if const { <$sizes>::IS_IN_PANELS } {
-            for panel in 0..<$sizes>::OUTPUTS / PANEL {
+            for panel in start / PANEL..end / PANEL {
                 let $first = panel * PANEL;
                 $function::<Part<$sizes, true>, T>($($argument),*);
             }
         }
-        if const { Part::<$sizes, false>::OUTPUTS > 0 } {
+        if const { Part::<$sizes, false>::OUTPUTS > 0 } && end == <$sizes>::OUTPUTS {
             let $first = <$sizes>::OUTPUTS - Part::<$sizes, false>::OUTPUTS;
             $function::<Part<$sizes, false>, T>($($argument),*);
         }
@@ -83,7 +87,8 @@ impl<W: Sizes> Constant<Matrix> for Times<W> {
 }
 
 impl<W: Sizes> Constant<Product> for Times<W> {
-    const VALUE: Product = Product { depth: W::INPUTS, ..Product::plain([W::INPUTS, 1], W::OUTPUTS, W::STRIDE) };
+    const VALUE: Product =
+        Product { depth: Product::fixed_depth(W::INPUTS), ..Product::plain([W::INPUTS, 1], W::OUTPUTS, W::STRIDE) };
     const SMALL: bool =
         W::OUTPUTS < 8 || W::STRIDE == W::OUTPUTS && (W::OUTPUTS <= 16 || W::INPUTS < 48 && W::OUTPUTS <= 128);
 }
@@ -113,21 +118,26 @@ const fn is_few(samples: usize) -> bool {
 
 /// The part of each row of a batch that belongs to `W`.
 #[inline(always)]
-const fn outputs_of<W: Sizes>(sample: usize) -> core::ops::Range<usize> {
+const fn outputs_of<W: Sizes>(sample: usize) -> Range<usize> {
     sample * W::STRIDE..sample * W::STRIDE + W::OUTPUTS
 }
 
 /// `y = start + x W`
 #[inline(always)]
 pub fn multiply<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
-    each_part!(W, |first| multiply_part(x, &weights[first * W::INPUTS..], &mut y[first..], start.skip(first)));
+    each_part!(W, 0..W::OUTPUTS, |first| multiply_part(
+        x,
+        &weights[first * W::INPUTS..],
+        &mut y[first..],
+        start.skip(first)
+    ));
 }
 
 #[inline(always)]
 fn multiply_part<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
     let samples = x.len() / W::INPUTS;
     if const { W::OUTPUTS > 1 || W::INPUTS < 32 } && !is_few(samples) {
-        return product(Fixed::<Times<W>>::PLAN, [samples, W::INPUTS], x, weights, y, start);
+        return long_product(Fixed::<Times<W>>::PLAN, [samples, W::INPUTS], x, weights, y, start);
     }
     for sample in 0..samples {
         let (x, y) = (&x[sample * W::INPUTS..][..W::INPUTS], &mut y[outputs_of::<W>(sample)]);
@@ -149,18 +159,39 @@ pub fn multiply_row<W: Sizes, V: Vector>(zero: V, x: &[V::Real], [weights, bias]
 /// `dx = dy Wᵀ`
 #[inline(always)]
 pub fn multiply_by_transpose<W: Sizes, T: Real>(dy: &[T], weights: &[T], dx: &mut [T]) {
+    let samples = dx.len() / W::INPUTS;
     if const { W::OUTPUTS == 1 || W::INPUTS == 1 } {
         multiply::<Transposed<W>, T>(dy, weights, dx, Start::ZERO);
-    } else if is_few(dx.len() / W::INPUTS) {
-        let start = |first| if first == 0 { Start::ZERO } else { Start::Existing };
-        each_part!(W, |first| dot_part(&dy[first..], &weights[first * W::INPUTS..], dx, start(first)));
-    } else if const { W::INPUTS * W::OUTPUTS <= SMALL } {
+    } else if const { W::INPUTS * W::OUTPUTS <= SMALL } && !is_few(samples) {
         let mut transposed = [T::ZERO; SMALL];
         transpose(weights, [W::INPUTS, W::OUTPUTS], &mut transposed, [W::OUTPUTS, W::INPUTS]);
         multiply::<Transposed<W>, T>(dy, &transposed, dx, Start::ZERO);
+    } else if const { output_stages::<W>().are_needed() && W::INPUTS <= TILE } && (W::IS_IN_PANELS || !is_few(samples))
+    {
+        fill_zeroes(dx);
+        add_by_tiles(output_stages::<W>(), [samples, W::INPUTS], W::INPUTS, dx, W::INPUTS, &|tile, partial| {
+            through_outputs::<W, T>(tile.terms.clone(), &dy[tile.rows.start * W::OUTPUTS..], weights, partial);
+        });
     } else {
-        let panel = if W::IS_IN_PANELS { PANEL } else { W::OUTPUTS };
-        multiply_by_transposed_blocks(Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, panel, dy, weights, dx);
+        through_outputs::<W, T>(0..W::OUTPUTS, dy, weights, dx);
+    }
+}
+
+/// The stages of the sums in `dy Wᵀ`, which are added to `dx` a panel at a time.
+const fn output_stages<W: Sizes>() -> Stages {
+    Stages { terms: W::OUTPUTS, step: PANEL }
+}
+
+/// The part of `dy Wᵀ` that comes through some of the outputs, which start at a panel.
+#[inline(always)]
+fn through_outputs<W: Sizes, T: Real>(outputs: Range<usize>, dy: &[T], weights: &[T], dx: &mut [T]) {
+    if is_few(dx.len() / W::INPUTS) && (W::IS_IN_PANELS || outputs.len() == W::OUTPUTS) {
+        let start = |first| if first == outputs.start { Start::ZERO } else { Start::Existing };
+        each_part!(W, outputs, |first| dot_part(&dy[first..], &weights[first * W::INPUTS..], dx, start(first)));
+    } else if const { HAS_SIMD && W::INPUTS * W::OUTPUTS > SMALL } {
+        let (matrix, panel) =
+            (Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, if W::IS_IN_PANELS { PANEL } else { W::OUTPUTS });
+        multiply_by_transposed_blocks(matrix, panel, outputs, dy, weights, dx);
     }
 }
 
@@ -175,14 +206,22 @@ fn dot_part<W: Sizes, T: Real>(dy: &[T], weights: &[T], dx: &mut [T], start: Sta
 const SMALL: usize = 256;
 
 #[inline(never)]
-fn multiply_by_transposed_blocks<T: Real>(matrix: Matrix, panel: usize, dy: &[T], weights: &[T], dx: &mut [T]) {
+fn multiply_by_transposed_blocks<T: Real>(
+    matrix: Matrix,
+    panel: usize,
+    terms: Range<usize>,
+    dy: &[T],
+    weights: &[T],
+    dx: &mut [T],
+) {
     #[repr(align(64))]
     struct Block<T>([T; 4096]);
     let (Matrix { inputs, outputs }, block) = (matrix, &mut Block([T::ZERO; 4096]).0);
-    let depth = outputs.div_ceil(outputs.div_ceil(128)).next_multiple_of(PANEL);
+    let depth = terms.len().div_ceil(terms.len().div_ceil(128)).next_multiple_of(PANEL);
     let width = block.len() / depth / 32 * 32;
-    for first in (0..outputs).step_by(depth) {
-        let (end, start) = (outputs.min(first + depth), if first == 0 { Start::ZERO } else { Start::Existing });
+    for first in terms.clone().step_by(depth) {
+        let (end, start) =
+            (terms.end.min(first + depth), if first == terms.start { Start::ZERO } else { Start::Existing });
         for input in (0..inputs).step_by(width) {
             let columns = width.min(inputs - input);
             for output in (first..end).step_by(panel) {
@@ -196,7 +235,7 @@ fn multiply_by_transposed_blocks<T: Real>(matrix: Matrix, panel: usize, dy: &[T]
                 );
             }
             let plan = Varying(Product { b_stride: width, ..Product::plain([outputs, 1], columns, inputs) });
-            product(plan, [dy.len() / outputs, end - first], &dy[first..], block, &mut dx[input..], start);
+            product(plan, [dx.len() / inputs, end - first], &dy[first..], block, &mut dx[input..], start);
         }
     }
 }
@@ -216,7 +255,11 @@ pub fn add_outer_products<W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [
         let mirrored =
             |first| if W::OUTPUTS - first < PANEL { first } else { (W::OUTPUTS / PANEL - 1) * PANEL - first };
         let place = |first| if W::IS_IN_PANELS { mirrored(first) } else { first };
-        each_part!(W, |first| add_to_part(x, &dy[place(first)..], &mut gradient[place(first) * W::INPUTS..]));
+        each_part!(W, 0..W::OUTPUTS, |first| add_to_part(
+            x,
+            &dy[place(first)..],
+            &mut gradient[place(first) * W::INPUTS..]
+        ));
     }
 }
 
@@ -224,7 +267,7 @@ pub fn add_outer_products<W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [
 fn add_to_part<W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [T]) {
     let samples = x.len() / W::INPUTS;
     if samples > 1 && HAS_SIMD {
-        return product(Fixed::<Outer<W>>::PLAN, [W::INPUTS, samples], x, dy, gradient, Start::Existing);
+        return long_product(Fixed::<Outer<W>>::PLAN, [W::INPUTS, samples], x, dy, gradient, Start::Existing);
     }
     for (sample, x) in x.chunks_exact(W::INPUTS).enumerate() {
         add_outer_product(Fixed::<Times<W>>::PLAN, x, &dy[outputs_of::<W>(sample)], gradient);

@@ -6,6 +6,7 @@
 //! Everything that a kernel calls, closures included, must be `#[inline(always)]`. Code that is not inlined is
 //! compiled without the instructions that dispatch selected, and runs many times slower.
 #![allow(clippy::needless_range_loop, reason = "indexed loops over registers unroll, and read as the formulas do")]
+#![allow(missing_docs, reason = "only `internals` makes these public")]
 
 pub(crate) mod convolution;
 mod depthwise;
@@ -18,6 +19,7 @@ pub(crate) mod pool;
 mod product;
 pub(crate) mod rows;
 mod single;
+pub(crate) mod sum;
 mod tile;
 mod tiling;
 mod transpose;
@@ -29,7 +31,27 @@ pub use dispatch::InstructionSet;
 pub(crate) use dispatch::{Constant, Fixed, HAS_SIMD, Plan, Varying, kernel};
 pub(crate) use product::Start;
 pub(crate) use transpose::{transpose, transpose_each};
-pub(crate) use vector::{Element, Span, Vector, spans, unrolled};
+pub(crate) use vector::{Element, Scalar, Span, Vector, spans, unrolled};
+
+/// What the kernels' tests call. They are in another package, since a build for unit tests would compile every kernel
+/// a second time. None of this is part of the API.
+pub mod internals {
+    pub use super::convolution::{Convolution, Geometry, Method, Picks};
+    pub use super::dispatch::{Constant, Fixed, Plan, Varying};
+    pub use super::matrix::{By, Matrix, PANEL, Sizes};
+    pub use super::pool::Pool;
+    pub use super::product::{Product, Start};
+    pub use crate::shape::Slide;
+
+    macro_rules! expose {
+        ($($module:ident)*) => {$(
+            pub mod $module {
+                pub use crate::kernel::$module::*;
+            }
+        )*};
+    }
+    expose!(convolution depthwise direct matrix picks pool product rows single transpose);
+}
 
 pub(crate) const fn max(a: usize, b: usize) -> usize {
     if a > b { a } else { b }

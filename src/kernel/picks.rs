@@ -6,6 +6,7 @@
 
 use super::convolution::Convolution;
 use super::direct::runs;
+use super::sum::Stages;
 use super::{HAS_SIMD, Plan, Vector, kernel, max, spans, transpose, winograd};
 use crate::Real;
 use core::ops::Range;
@@ -73,7 +74,12 @@ impl<'a, T> Picks<'a, T> {
     /// The gradients and the places of each sample.
     #[inline(always)]
     pub fn by_sample(self) -> impl Iterator<Item = (&'a [T], &'a [T])> {
-        self.batch.chunks_exact(self.len).map(move |sample| sample[..2 * self.count].split_at(self.count))
+        (0..self.batch.len() / self.len).map(move |sample| self.of_sample(sample))
+    }
+
+    #[inline(always)]
+    fn of_sample(&self, sample: usize) -> (&'a [T], &'a [T]) {
+        self.batch[sample * self.len..][..2 * self.count].split_at(self.count)
     }
 }
 
@@ -133,6 +139,9 @@ fn piece<V: Vector>(it: &Convolution, number: usize) -> (usize, usize, Range<usi
     (starts.from(which).advance(1) + start, which * run + start, first - start..V::LANES.min(run))
 }
 
+/// How many picks of one filter and one sample are summed in registers.
+const BLOCK: usize = 256;
+
 /// How many vectors of a window are summed in one pass over the picks.
 const fn pass_size<V: Vector>(fixed: Option<Convolution>) -> usize {
     let Some(it) = fixed else { return 5 };
@@ -152,29 +161,37 @@ fn picked_windows<V: Vector, P: Plan<Convolution>>(
     let it = plan.get().extended();
     let (count, len) = (pieces(&it, V::LANES), it.padded()[1]);
     let sums = &mut room[..it.outputs * count * V::LANES];
-    sums.fill(V::Real::ZERO);
-    for (sample, picks) in picks.by_sample().enumerate() {
-        macro_rules! passes {
-            ($($size:literal)*) => {$(
-                if const { pass_size::<V>(P::FIXED) == $size } {
-                    add_sample::<V, $size>(zero, &it, &x[sample * len..], picks, sums);
-                }
-            )*};
+    let block_len = BLOCK * it.outputs;
+    let blocks = picks.count.div_ceil(block_len);
+    for stage in (Stages { terms: picks.batch.len() / picks.len * blocks, step: 1 }).each() {
+        sums.fill(V::Real::ZERO);
+        let (mut sample, mut first) = (stage.start / blocks, stage.start % blocks * block_len);
+        for _ in stage {
+            let ((gradients, places), end) = (picks.of_sample(sample), picks.count.min(first + block_len));
+            let block = (&gradients[first..end], &places[first..end]);
+            macro_rules! passes {
+                ($($size:literal)*) => {$(
+                    if const { pass_size::<V>(P::FIXED) == $size } {
+                        add_block::<V, $size>(zero, &it, &x[sample * len..], block, sums);
+                    }
+                )*};
+            }
+            passes!(2 3 4 5 6 7 8 9 10);
+            (sample, first) = if end == picks.count { (sample + 1, 0) } else { (sample, end) };
         }
-        passes!(2 3 4 5 6 7 8 9 10);
-    }
-    for number in 0..count {
-        let (_, first, lanes) = piece::<V>(&it, number);
-        for lane in lanes {
-            for (output, total) in gradient[(first + lane) * it.outputs..][..it.outputs].iter_mut().enumerate() {
-                *total += sums[(output * count + number) * V::LANES + lane];
+        for number in 0..count {
+            let (_, first, lanes) = piece::<V>(&it, number);
+            for lane in lanes {
+                for (output, total) in gradient[(first + lane) * it.outputs..][..it.outputs].iter_mut().enumerate() {
+                    *total += sums[(output * count + number) * V::LANES + lane];
+                }
             }
         }
     }
 }
 
 #[inline(always)]
-fn add_sample<V: Vector, const SIZE: usize>(
+fn add_block<V: Vector, const SIZE: usize>(
     zero: V,
     it: &Convolution,
     x: &[V::Real],

@@ -1,6 +1,7 @@
 //! Max and average pooling of pictures whose channels come last.
 
 use super::picks::place;
+use super::sum::Sum;
 use super::{Plan, Vector, kernel, spans};
 use crate::Real;
 use crate::shape::Slide;
@@ -221,13 +222,13 @@ fn mean<V: Vector>(zero: V, plan: impl Plan<Pool>, x: &[V::Real], y: &mut [V::Re
             let (x, y) = (&x[window.extent(pool)], &mut y[window.output..][..pool.channels]);
             let share = zero.splat(V::Real::ONE / V::Real::count(window.area));
             spans!(V, pool.channels, |span| {
-                let mut sum = zero;
+                let mut sum = Sum::new(zero, pool.rows.taps * pool.columns.taps);
                 window.each_pixel(
                     pool,
                     #[inline(always)]
-                    |pixel| sum = sum + zero.read(x, span.shifted(pixel)),
+                    |pixel| sum.add(zero.read(x, span.shifted(pixel))),
                 );
-                (sum * share).write(y, span);
+                (sum.total() * share).write(y, span);
             });
         },
     );

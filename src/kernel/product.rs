@@ -3,11 +3,13 @@
 //! `C[m][n] = start + Σ A[m][k] B[k][n]`. Vectors run along `n`, and the numbers of `A` are broadcast one at a time,
 //! so `A` can be any view of memory: a transpose, or the overlapping windows of a picture.
 
+use super::sum::{LONGEST_CHAIN, Stages, add_by_tiles, chain_len};
 use super::tile::{Depth, Panel};
 use super::tiling::panel_vectors;
 use super::walk::Walk;
-use super::{Plan, Span, Vector, kernel, spans};
+use super::{Plan, Span, Varying, Vector, kernel, spans};
 use crate::Real;
+use bytemuck::fill_zeroes;
 
 /// Where the three matrices of a product lie.
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +47,18 @@ impl Product {
             b_stride: columns,
             c_stride,
         }
+    }
+
+    /// The `depth` of a plan whose sums have so many terms. Long sums leave it open, so that they are taken in blocks.
+    pub const fn fixed_depth(terms: usize) -> usize {
+        if terms <= LONGEST_CHAIN { terms } else { 0 }
+    }
+
+    /// The stages of sums of so many terms. They cut no run that fits in a block.
+    #[inline(always)]
+    pub const fn stages(&self, terms: usize) -> Stages {
+        let cuts_anywhere = self.run == 0 || self.run > MOST_TERMS;
+        Stages { terms, step: if cuts_anywhere { FEWEST_TERMS } else { FEWEST_TERMS.next_multiple_of(self.run) } }
     }
 }
 
@@ -121,14 +135,57 @@ fn last_span<V: Vector, const VECTORS: usize>(len: usize) -> Span {
     if VECTORS == 1 { Span { start: 0, len } } else { Span { start: len - V::LANES, len: V::LANES } }
 }
 
+/// Multiplies `size[0]` rows of `A`, each of `size[1]` numbers, by `B`.
+#[inline(always)]
+pub fn product<T: Real>(plan: impl Plan<Product>, size: [usize; 2], a: &[T], b: &[T], c: &mut [T], start: Start<T>) {
+    product_from(plan, size, 0, a, b, c, start);
+}
+
 kernel! {
     large
-    /// Multiplies `size[0]` rows of `A`, each of `size[1]` numbers, by `B`.
-    pub fn product(plan: Product, size: [usize; 2], a: &[T], b: &[T], c: &mut [T], start: Start<T>) = blocks
+    /// [`product`] without the terms before the `first`, which is the start of one of the plan's stages.
+    pub fn product_from(plan: Product, size: [usize; 2], first: usize, a: &[T], b: &[T], c: &mut [T], start: Start<T>) = blocks
+}
+
+/// [`product`] for a [plain](Product::plain) plan whose sums may be of any length.
+#[inline(always)]
+pub fn long_product<T: Real>(
+    plan: impl Plan<Product>,
+    size: [usize; 2],
+    a: &[T],
+    b: &[T],
+    c: &mut [T],
+    start: Start<T>,
+) {
+    if plan.get().stages(size[1]).are_needed() {
+        product_in_stages(plan.get(), size, a, b, c, start);
+    } else {
+        product(plan, size, a, b, c, start);
+    }
+}
+
+#[inline(never)]
+fn product_in_stages<T: Real>(it: Product, [rows, depth]: [usize; 2], a: &[T], b: &[T], c: &mut [T], start: Start<T>) {
+    if let Start::Bias(bias) = start {
+        for row in 0..rows {
+            let row = &mut c[row * it.c_stride..][..it.columns];
+            if bias.is_empty() { fill_zeroes(row) } else { row.copy_from_slice(&bias[..it.columns]) }
+        }
+    }
+    // A square tile reads the least of A and B.
+    add_by_tiles(it.stages(depth), [rows, it.columns], 64, c, it.c_stride, &|tile, partial| {
+        let plan = Varying(Product { columns: tile.columns.len(), c_stride: tile.columns.len(), ..it });
+        let a = &a[tile.rows.start * it.a_rows.step() + tile.terms.start * it.a_step..];
+        let b = &b[tile.terms.start * it.b_stride + tile.columns.start..];
+        product(plan, [tile.rows.len(), tile.terms.len()], a, b, partial, Start::ZERO);
+    });
 }
 
 /// How many numbers of `B` are gathered at a time. They stay in the first-level cache.
 const PACKED: usize = 4096;
+/// The terms of such a block with the widest panels, and with the narrowest.
+const FEWEST_TERMS: usize = PACKED / 64;
+const MOST_TERMS: usize = PACKED / 16;
 /// How many rows use a block of `B` before the next. It is a multiple of every tile's height.
 const ROWS: usize = 240;
 
@@ -136,10 +193,12 @@ const ROWS: usize = 240;
 struct Packed<T>([T; PACKED]);
 
 #[inline(always)]
+#[expect(clippy::too_many_arguments, reason = "they are those of the entry point")]
 fn blocks<V: Vector, P: Plan<Product>>(
     zero: V,
     plan: P,
     [rows, depth]: [usize; 2],
+    first: usize,
     a: &[V::Real],
     b: &[V::Real],
     c: &mut [V::Real],
@@ -147,7 +206,8 @@ fn blocks<V: Vector, P: Plan<Product>>(
 ) {
     let Product { columns, run, b_stride, .. } = plan.get();
     let width = const { panel_vectors::<V>(P::FIXED) * V::LANES };
-    let (mut most, mut band) = (PACKED / width.max(16), ROWS);
+    let (mut most, mut band) = (MOST_TERMS.min(PACKED / width), ROWS);
+    let first = if const { matches!(P::FIXED, Some(product) if product.depth > 0) } { 0 } else { first };
     let (mut streams, mut packed) = (false, None);
     if let Some(product) = P::FIXED {
         // A small product has few columns or few terms, so its B needs no care.
@@ -159,7 +219,7 @@ fn blocks<V: Vector, P: Plan<Product>>(
         };
     } else if b_stride <= 16 && columns >= V::LANES && run == 0 && plan.get().a_step == 1 {
         // Both A and B are read in order, so they stream well from wherever they are.
-        most = usize::MAX;
+        (streams, most) = (true, chain_len(depth - first));
     } else if rows <= 8 && depth * columns > 8 * PACKED {
         // With few rows, each number of B is used only a few times: read it where it lies, a few whole rows at a time.
         (streams, most) = (true, 32);
@@ -167,10 +227,10 @@ fn blocks<V: Vector, P: Plan<Product>>(
 
     let mut first_row = 0;
     while first_row < rows {
-        let (rows, mut done) = (first_row..rows.min(first_row + band), 0);
+        let (rows, mut done) = (first_row..rows.min(first_row + band), first);
         while done < depth {
             let (block, mut column) = (Depth::after(done, depth, run, most), 0);
-            let start = if done == 0 { start } else { Start::Existing };
+            let start = if done == first { start } else { Start::Existing };
             // Rows of B that are far apart, or that straddle cache lines, are worth copying if many tiles read them.
             let is_scattered = b_stride > 128 || b_stride % 8 != 0 && b_stride > width && rows.len() > 48;
             while column < columns {

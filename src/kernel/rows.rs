@@ -1,7 +1,8 @@
 //! Work on a batch that is seen as rows of equal width, such as the channels of each pixel.
 
-use super::{Constant, Plan, Span, Vector, kernel, spans};
-use crate::Shape;
+use super::sum::add_compensated;
+use super::{Constant, HAS_SIMD, Plan, Span, Vector, kernel, spans};
+use crate::{Real, Shape};
 use core::marker::PhantomData;
 
 /// Rows that hold the channels of one position of the shape `S`.
@@ -52,26 +53,46 @@ pub fn sum_columns<V: Vector, const N: usize>(
     totals: [&mut [V::Real]; N],
     terms: impl Fn(usize, Span) -> [V; N],
 ) {
-    // A band stays in the cache while its columns are visited, and summing by bands keeps rounding errors small.
     const CHAINS: usize = 4;
+    /// How many columns of a long sum are taken at a time. The stack holds what rounding has added to each.
+    const GROUP: usize = if HAS_SIMD { 512 } else { 8 };
+    // A band stays in the cache while its columns are visited, and is one block of each sum.
     let band = (4096 / width).clamp(8, 256) / CHAINS * CHAINS;
-    for first in (0..rows).step_by(band) {
-        let end = rows.min(first + band);
-        spans!(V, width, |span| {
-            let (mut sums, mut row) = ([[zero; N]; CHAINS], first);
-            while row + CHAINS <= end {
-                for chain in 0..CHAINS {
-                    add_terms(&mut sums[chain], terms((row + chain) * width, span));
+    let is_long = rows > 64 * band;
+    let band = if is_long { band.min(64) } else { band };
+    let group = if is_long && width > GROUP { GROUP } else { width };
+    for left in (0..width).step_by(group) {
+        let columns = if width > GROUP { group.min(width - left) } else { width };
+        let mut excesses = if is_long { Some([[V::Real::ZERO; GROUP]; N]) } else { None };
+        for first in (0..rows).step_by(band) {
+            let end = rows.min(first + band);
+            spans!(V, columns, |in_group| {
+                let (mut sums, mut row, span) = ([[zero; N]; CHAINS], first, in_group.shifted(left));
+                while row + CHAINS <= end {
+                    for chain in 0..CHAINS {
+                        add_terms(&mut sums[chain], terms((row + chain) * width, span));
+                    }
+                    row += CHAINS;
                 }
-                row += CHAINS;
-            }
-            for row in row..end {
-                add_terms(&mut sums[0], terms(row * width, span));
-            }
-            for kind in 0..N {
-                ((sums[0][kind] + sums[1][kind]) + (sums[2][kind] + sums[3][kind])).add_to(totals[kind], span);
-            }
-        });
+                for row in row..end {
+                    add_terms(&mut sums[0], terms(row * width, span));
+                }
+                for kind in 0..N {
+                    let block = (sums[0][kind] + sums[1][kind]) + (sums[2][kind] + sums[3][kind]);
+                    let total = zero.read(totals[kind], span);
+                    let total = if let Some(excesses) = &mut excesses {
+                        let stored = &mut excesses[kind][in_group.start..][..V::LANES];
+                        let mut excess = zero.load(stored);
+                        let total = add_compensated(total, &mut excess, block);
+                        excess.store(stored);
+                        total
+                    } else {
+                        total + block
+                    };
+                    total.write(totals[kind], span);
+                }
+            });
+        }
     }
 }
 
@@ -85,9 +106,9 @@ fn add_terms<V: Vector, const N: usize>(sums: &mut [V; N], terms: [V; N]) {
 /// The sum of a term along one row of `width` numbers.
 macro_rules! sum_row {
     ($zero:ident, $width:expr, |$span:ident| $term:expr) => {{
-        let mut sum = $zero.empty_sum();
-        $crate::kernel::spans!(V, $width, |$span| sum = sum + $term.padded_with($span, $zero));
-        sum.sum()
+        let mut sum = $crate::kernel::sum::Sum::new($zero, $width / V::LANES);
+        $crate::kernel::spans!(V, $width, |$span| sum.add($term.padded_with($span, $zero)));
+        sum.total().sum()
     }};
 }
 pub(crate) use sum_row;
@@ -108,12 +129,18 @@ kernel! {
     pub fn scale_columns(plan: usize, x: Option<&[T]>, scale_shift: [&[T]; 2], floor: T, y: &mut [T]) = scaled
 }
 
+kernel! {
+    /// [`scale_columns`] of `x - centre`. Taking a large centre off afterwards, in the shift, would cancel.
+    pub fn scale_centred_columns(plan: usize, x: Option<&[T]>, centre_scale_shift: [&[T]; 3], floor: T, y: &mut [T]) = scaled
+}
+
+/// `columns` is a centre if there are three, then a scale and a shift.
 #[inline(always)]
-fn scaled<V: Vector>(
+fn scaled<V: Vector, const N: usize>(
     zero: V,
     plan: impl Plan<usize>,
     x: Option<&[V::Real]>,
-    [scale, shift]: [&[V::Real]; 2],
+    columns: [&[V::Real]; N],
     floor: V::Real,
     y: &mut [V::Real],
 ) {
@@ -123,9 +150,12 @@ fn scaled<V: Vector>(
     for (number, y) in y.chunks_mut(band).enumerate() {
         let x = x.map(|x| &x[number * band..][..y.len()]);
         spans!(V, width, |span| {
-            let (scale, shift, mut span) = (zero.read(scale, span), zero.read(shift, span), span);
+            let centre = if const { N == 3 } { zero.read(columns[0], span) } else { zero };
+            let (scale, shift, mut span) = (zero.read(columns[N - 2], span), zero.read(columns[N - 1], span), span);
             while span.start + span.len <= y.len() {
-                zero.read(x.unwrap_or(y), span).mul_add(scale, shift).at_least(floor).write(y, span);
+                let value = zero.read(x.unwrap_or(y), span);
+                let centred = if const { N == 3 } { value - centre } else { value };
+                centred.mul_add(scale, shift).at_least(floor).write(y, span);
                 span = span.shifted(width);
             }
         });

@@ -1,7 +1,8 @@
 //! The three products of a dense layer, a sample at a time. Each streams through the weights once.
 
 use super::matrix::Matrix;
-use super::product::{read_row, write_row};
+use super::product::{read_row, write_row, write_sum};
+use super::sum::{LONGEST_CHAIN, Sum, chain_len};
 use super::{Plan, Start, Vector, kernel, spans};
 use core::ops::Range;
 
@@ -44,12 +45,16 @@ pub fn weighted_rows<V: Vector, P: Plan<Matrix>>(
     let Matrix { inputs, outputs } = plan.get();
     let inputs = if inputs == 0 { x.len() } else { inputs };
     let vectors = outputs.div_ceil(V::LANES);
-    // A matrix that needs several passes is taken a few rows at a time, so that memory is still read in order.
-    let band = if vectors > WIDEST && V::LANES > 1 && inputs * outputs > 1 << 13 { 8 } else { inputs };
+    // A matrix that needs several passes is taken a few rows at a time, so that memory is still read in order. With
+    // very many rows that would be too many additions to each total.
+    let needs_passes = vectors > WIDEST && V::LANES > 1 && inputs * outputs > 1 << 13;
+    let band = if needs_passes && inputs <= 8 * LONGEST_CHAIN { 8 } else { chain_len(inputs) };
+    let is_long = inputs > LONGEST_CHAIN;
     let (x, y) = (&x[..inputs], &mut y[..outputs]);
     for first in (0..inputs).step_by(band) {
         let (x, weights) = (&x[first..inputs.min(first + band)], &weights[first * outputs..]);
-        let mut row = Row { x, weights, y, start: if first == 0 { start } else { Start::Existing }, done: 0 };
+        let start = if first == 0 { start } else { Start::Existing };
+        let mut row = Row { x, weights, y, start, is_long, done: 0 };
         macro_rules! strips {
             ($($vectors:literal x $chains:literal),*) => {$(
                 if const { has_strip::<V>(P::FIXED, $vectors) } {
@@ -67,6 +72,8 @@ struct Row<'a, T> {
     weights: &'a [T],
     y: &'a mut [T],
     start: Start<'a, T>,
+    /// Whether `x` is one block of a long sum, whose terms must not be added to the total one by one.
+    is_long: bool,
     done: usize,
 }
 
@@ -74,16 +81,16 @@ impl<T: crate::Real> Row<'_, T> {
     /// Does as many strips of this width as fit. One that ends in a short vector is done only if `may_end`.
     #[inline(always)]
     fn strips<V: Vector<Real = T>, const VECTORS: usize, const CHAINS: usize>(&mut self, zero: V, may_end: bool) {
-        let Self { x, weights, start, .. } = *self;
+        let Self { x, weights, start, is_long, .. } = *self;
         let (stride, width) = (self.y.len(), VECTORS * V::LANES);
         for _ in 0..(stride / V::LANES).saturating_sub(self.done) / VECTORS {
             let column = self.done * V::LANES;
-            strip::<V, VECTORS, CHAINS>(zero, x, weights, column..column + width, self.y, start);
+            strip::<V, VECTORS, CHAINS>(zero, x, weights, column..column + width, self.y, start, is_long);
             self.done += VECTORS;
         }
         if may_end && stride % V::LANES != 0 && stride.div_ceil(V::LANES) == self.done + VECTORS {
             let column = stride.next_multiple_of(V::LANES) - width;
-            strip::<V, VECTORS, CHAINS>(zero, x, weights, column..stride, self.y, start);
+            strip::<V, VECTORS, CHAINS>(zero, x, weights, column..stride, self.y, start, is_long);
             self.done += VECTORS;
         }
     }
@@ -109,10 +116,13 @@ fn strip<V: Vector, const VECTORS: usize, const CHAINS: usize>(
     columns: Range<usize>,
     y: &mut [V::Real],
     start: Start<V::Real>,
+    is_long: bool,
 ) {
-    let stride = y.len();
+    let (stride, start) = (y.len(), start.skip(columns.start));
     let (y, mut sums) = (&mut y[columns.clone()], [[zero.empty_sum(); VECTORS]; CHAINS]);
-    sums[0] = start.skip(columns.start).of_row(zero, y);
+    if !is_long {
+        sums[0] = start.of_row(zero, y);
+    }
     let (groups, rest) = x.as_chunks::<CHAINS>();
     let (grouped, ungrouped) = weights[..x.len() * stride].split_at(groups.len() * CHAINS * stride);
     for (x, rows) in groups.iter().zip(grouped.chunks_exact(CHAINS * stride)) {
@@ -130,7 +140,7 @@ fn strip<V: Vector, const VECTORS: usize, const CHAINS: usize>(
             }
         }
     }
-    write_row(sums[0], y);
+    if is_long { write_sum(sums[0], start.of_row(zero, y), y) } else { write_row(sums[0], y) }
 }
 
 #[inline(always)]
@@ -170,17 +180,22 @@ fn dots<V: Vector, const N: usize>(
     results: &mut [V::Real; N],
     start: Start<V::Real>,
 ) {
-    let mut others = [row; N];
-    for index in 0..N {
-        others[index] = &rows[index * row.len()..][..row.len()];
-    }
-    let mut sums = [zero.empty_sum(); N];
-    spans!(V, row.len(), |span| {
-        let factor = zero.read(row, span);
-        for index in 0..N {
-            sums[index] = factor.mul_add(zero.read(others[index], span), sums[index]);
+    let sums = if row.len() <= LONGEST_CHAIN {
+        lane_dots::<V, N>(zero, row, rows, row.len())
+    } else {
+        let block_len = 32 * V::LANES;
+        let (mut totals, mut sums) = ([Sum::new(zero, row.len()); N], [zero; N]);
+        for (number, block) in row.chunks(block_len).enumerate() {
+            let sums = lane_dots::<V, N>(zero, block, &rows[number * block_len..], row.len());
+            for index in 0..N {
+                totals[index].add(sums[index]);
+            }
         }
-    });
+        for index in 0..N {
+            sums[index] = totals[index].total();
+        }
+        sums
+    };
     for index in 0..N {
         // A short row adds up only its own lanes.
         let sum =
@@ -191,6 +206,23 @@ fn dots<V: Vector, const N: usize>(
             Start::Existing => sum + results[index],
         };
     }
+}
+
+/// The dot products of `row` with `N` rows that are `stride` apart, each still spread over the lanes.
+#[inline(always)]
+fn lane_dots<V: Vector, const N: usize>(zero: V, row: &[V::Real], rows: &[V::Real], stride: usize) -> [V; N] {
+    let mut others = [row; N];
+    for index in 0..N {
+        others[index] = &rows[index * stride..][..row.len()];
+    }
+    let mut sums = [zero.empty_sum(); N];
+    spans!(V, row.len(), |span| {
+        let factor = zero.read(row, span);
+        for index in 0..N {
+            sums[index] = factor.mul_add(zero.read(others[index], span), sums[index]);
+        }
+    });
+    sums
 }
 
 #[inline(always)]

@@ -20,14 +20,13 @@ impl Depth {
     /// The stretch that follows the first `done` of `total` terms. It has at most `most` terms.
     #[inline(always)]
     pub fn after(done: usize, total: usize, run: usize, most: usize) -> Self {
-        let run = if run == 0 { total } else { run };
-        let (first_run, skip) = if done == 0 { (0, 0) } else { (done / run, done % run) };
-        if run <= most {
+        let (first_run, skip) = if done == 0 || run == 0 { (0, done) } else { (done / run, done % run) };
+        if run != 0 && run <= most {
             let runs = if total == run { 1 } else { (total - done).min(most) / run };
-            Self { first_run, runs, skip: 0, take: run }
-        } else {
-            Self { first_run, runs: 1, skip, take: (run - skip).div_ceil((run - skip).div_ceil(most)) }
+            return Self { first_run, runs, skip: 0, take: run };
         }
+        let left = if run == 0 { total - done } else { (total - done).min(run - skip) };
+        Self { first_run, runs: 1, skip, take: if left <= most { left } else { left.div_ceil(left.div_ceil(most)) } }
     }
 
     #[inline(always)]

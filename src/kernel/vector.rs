@@ -221,9 +221,8 @@ impl<S: Simd, T: Real> Register<S, T> {
     }
 }
 
-/// A vector of one lane, for processors without SIMD.
+/// A vector of one lane, for processors without SIMD and for sums of single numbers.
 #[derive(Clone, Copy)]
-#[allow(dead_code, reason = "a target uses either this or `Register`")]
 pub struct Scalar<T>(pub T);
 
 macro_rules! operators {

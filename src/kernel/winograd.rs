@@ -6,11 +6,14 @@
 
 use super::convolution::{Convolution, Geometry, Whole};
 use super::product::{Product, product};
+use super::sum::Stages;
 use super::walk::Walk;
 use super::{Constant, Fixed, HAS_SIMD, Plan, Span, Start, Vector, kernel, spans, transpose, unrolled};
 use crate::Real;
 use crate::shape::Slide;
+use bytemuck::fill_zeroes;
 use core::marker::PhantomData;
+use core::ops::Range;
 
 /// Whether the multiplications saved outweigh the transforms, whose work grows with the channels on each side.
 #[inline(always)]
@@ -99,19 +102,25 @@ impl<G: Geometry, const PASS: usize> Constant<Product> for Place<G, PASS> {
     const SMALL: bool = G::CONVOLUTION.inputs * G::CONVOLUTION.outputs <= 4096;
 }
 
-/// Visits each band of the batch's tiles, as the first and how many.
+/// How many tiles a batch has.
 #[inline(always)]
-fn bands<G: Geometry>(output_len: usize) -> impl Iterator<Item = [usize; 2]> {
-    let (it, band) = const { (&G::CONVOLUTION, Layout::of(&G::CONVOLUTION).band) };
-    let all = output_len / (it.rows.output() * it.columns.output() * it.outputs) * tiles(it);
-    (0..all).step_by(band).map(move |first| [first, band.min(all - first)])
+fn batch_tiles<G: Geometry>(output_len: usize) -> usize {
+    let it = const { &G::CONVOLUTION };
+    output_len / (it.rows.output() * it.columns.output() * it.outputs) * tiles(it)
+}
+
+/// Visits each band of some tiles, as the first and how many.
+#[inline(always)]
+fn bands<G: Geometry>(tiles: Range<usize>) -> impl Iterator<Item = [usize; 2]> {
+    let (band, end) = (const { Layout::of(&G::CONVOLUTION).band }, tiles.end);
+    tiles.step_by(band).map(move |first| [first, band.min(end - first)])
 }
 
 pub fn forward<G: Geometry, T: Real>(x: &[T], weights: &[T], bias: &[T], y: &mut [T], room: &mut [T]) {
     let (plan, layout) = (Fixed::<Whole<G>>::PLAN, const { Layout::of(&G::CONVOLUTION) });
     let ([filters, patches, tiles], [filter, patch, tile]) = (layout.split(room), layout.planes());
     spread_filters(plan, weights, filters);
-    for band in bands::<G>(y.len()) {
+    for band in bands::<G>(0..batch_tiles::<G>(y.len())) {
         spread_patches(plan, band, x, patches);
         for place in 0..16 {
             let (a, b, c) = (&patches[place * patch..], &filters[place * filter..], &mut tiles[place * tile..]);
@@ -124,16 +133,19 @@ pub fn forward<G: Geometry, T: Real>(x: &[T], weights: &[T], bias: &[T], y: &mut
 pub fn add_weight_gradient<G: Geometry, T: Real>(x: &[T], dy: &[T], gradient: &mut [T], room: &mut [T]) {
     let (plan, layout) = (Fixed::<Whole<G>>::PLAN, const { Layout::of(&G::CONVOLUTION) });
     let ([filters, patches, tiles], [filter, patch, tile]) = (layout.split(room), layout.planes());
-    for band in bands::<G>(dy.len()) {
-        spread_patches(plan, band, x, patches);
-        spread_tiles(plan, band, dy, tiles);
-        for place in 0..16 {
-            let (a, b, c) = (&patches[place * patch..], &tiles[place * tile..], &mut filters[place * filter..]);
-            let start = if band[0] == 0 { Start::ZERO } else { Start::Existing };
-            product(Fixed::<Place<G, 1>>::PLAN, [G::CONVOLUTION.inputs, band[1]], a, b, c, start);
+    // The planes of the filters hold the partial totals.
+    for stage in (Stages { terms: batch_tiles::<G>(dy.len()), step: layout.band }).each() {
+        for band in bands::<G>(stage.clone()) {
+            spread_patches(plan, band, x, patches);
+            spread_tiles(plan, band, dy, tiles);
+            for place in 0..16 {
+                let (a, b, c) = (&patches[place * patch..], &tiles[place * tile..], &mut filters[place * filter..]);
+                let start = if band[0] == stage.start { Start::ZERO } else { Start::Existing };
+                product(Fixed::<Place<G, 1>>::PLAN, [G::CONVOLUTION.inputs, band[1]], a, b, c, start);
+            }
         }
+        gather_filters(plan, filters, gradient);
     }
-    gather_filters(plan, filters, gradient);
 }
 
 pub fn add_input_gradient<G: Geometry, T: Real>(dy: &[T], weights: &[T], dx: &mut [T], room: &mut [T]) {
@@ -145,10 +157,10 @@ pub fn add_input_gradient<G: Geometry, T: Real>(dy: &[T], weights: &[T], dx: &mu
     for place in 0..16 {
         let (to, from) = room[place * filter..].split_at_mut(filter);
         transpose(from, [it.inputs, it.outputs], to, [layout.outputs, layout.inputs]);
-        to.chunks_exact_mut(layout.inputs).for_each(|row| row[it.inputs..].fill(T::ZERO));
+        to.chunks_exact_mut(layout.inputs).for_each(|row| fill_zeroes(&mut row[it.inputs..]));
     }
     let [filters, patches, tiles] = layout.split(room);
-    for band in bands::<G>(dy.len()) {
+    for band in bands::<G>(0..batch_tiles::<G>(dy.len())) {
         spread_tiles(plan, band, dy, tiles);
         for place in 0..16 {
             let (a, b, c) = (&tiles[place * tile..], &filters[place * filter..], &mut patches[place * patch..]);

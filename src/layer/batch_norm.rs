@@ -5,9 +5,10 @@ use super::pass::carve;
 use super::{
     Backward, Context, Fault, Forward, Layer, Memory, Name, Parameter, Parameters, Role, Scratch, Traits, aligned,
 };
-use crate::kernel::rows::{Channels, add, scale_columns, sum_columns};
+use crate::kernel::rows::{Channels, add, scale_centred_columns, scale_columns, sum_columns};
 use crate::kernel::{Fixed, Plan, Varying, Vector, kernel, spans};
 use crate::{Real, Shape};
+use bytemuck::fill_zeroes;
 use core::marker::PhantomData;
 
 /// Normalises each of `C` channels over the batch, PyTorch's `nn.BatchNorm1d` and `nn.BatchNorm2d`.
@@ -43,24 +44,12 @@ impl<const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> BatchNorm<C
         context.training && len > C
     }
 
-    /// Writes the output, given the statistics. Without `x` it works in place.
+    /// The scale and shift of each channel, given the statistics.
     #[inline(always)]
-    fn normalise<In: Shape, T: Real>(
-        tensors: [&[T]; 4],
-        x: Option<&[T]>,
-        relu: bool,
-        y: &mut [T],
-        mut scratch: &mut [T],
-    ) {
+    fn folded<'a, T: Real>(tensors: [&[T]; 4], mut scratch: &'a mut [T]) -> [&'a mut [T]; 2] {
         let (scale, shift) = (carve(&mut scratch, 1, C), carve(&mut scratch, 1, C));
         fold(Varying(()), tensors, T::of(const { Self::OPTIONS.epsilon() }), scale, shift);
-        scale_columns(
-            Fixed::<Channels<In>>::PLAN,
-            x,
-            [scale, shift],
-            T::of(if relu { 0.0 } else { f64::NEG_INFINITY }),
-            y,
-        );
+        [scale, shift]
     }
 }
 
@@ -84,18 +73,30 @@ impl<In: Shape, const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> 
 
     #[inline(always)]
     fn forward<T: Real>(Forward { parameters, x, y, tape, scratch, context, .. }: Forward<T>) {
-        let mut tensors = parameters.tensors();
-        if Self::uses_batch(&context, x.len()) {
+        let ([weight, bias, running_mean, running_variance], plan) =
+            (parameters.tensors(), Fixed::<Channels<In>>::PLAN);
+        let (mean, variance) = if Self::uses_batch(&context, x.len()) {
             let (mean, variance) = tape[..2 * C].split_at_mut(C);
-            measure(Fixed::<Channels<In>>::PLAN, x, mean, variance);
-            (tensors[2], tensors[3]) = (mean, variance);
+            measure(plan, x, mean, variance);
+            (&*mean, &*variance)
+        } else {
+            (running_mean, running_variance)
+        };
+        let [scale, shift] = Self::folded([weight, bias, mean, variance], scratch);
+        // The mean is taken off before scaling, which leaves only the bias to shift by.
+        if bias.is_empty() {
+            fill_zeroes(shift)
+        } else {
+            shift.copy_from_slice(bias)
         }
-        Self::normalise::<In, T>(tensors, Some(x), false, y, scratch);
+        scale_centred_columns(plan, Some(x), [mean, scale, shift], T::of(f64::NEG_INFINITY), y);
     }
 
     #[inline(always)]
     fn predict_in_place<T: Real, const RELU: bool>(parameters: Parameters<T>, values: &mut [T], scratch: &mut [T]) {
-        Self::normalise::<In, T>(parameters.tensors(), None, RELU, values, scratch);
+        let [scale, shift] = Self::folded(parameters.tensors(), scratch);
+        let floor = T::of(if RELU { 0.0 } else { f64::NEG_INFINITY });
+        scale_columns(Fixed::<Channels<In>>::PLAN, None, [scale, shift], floor, values);
     }
 
     fn backward<T: Real>(Backward { parameters, x, dy, dx, tape, mut scratch, context, .. }: Backward<T>) {
@@ -135,7 +136,8 @@ kernel!(fn measure(plan: usize, x: &[T], mean: &mut [T], variance: &mut [T]) = m
 kernel!(fn fold(plan: (), tensors: [&[T]; 4], epsilon: T, scale: &mut [T], shift: &mut [T]) = scale_and_shift);
 kernel!(fn derive(plan: usize, of: Statistics<T>, x_dy: [&[T]; 2], sums: [&mut [T]; 2], dx: Option<&mut [T]>) = slopes);
 
-/// Two passes, because the mean of squares less the square of the mean cancels badly.
+/// Two passes, because the mean of squares less the square of the mean cancels badly. The first sums each
+/// distance from the first row, so that a large mean costs no digits.
 #[inline(always)]
 fn mean_and_variance<V: Vector>(
     zero: V,
@@ -153,8 +155,9 @@ fn mean_and_variance<V: Vector>(
         size,
         [mean],
         #[inline(always)]
-        |row, span| [zero.read(x, span.shifted(row)) * share],
+        |row, span| [(zero.read(x, span.shifted(row)) - zero.read(x, span)) * share],
     );
+    spans!(V, size[1], |span| zero.read(x, span).add_to(mean, span));
     sum_columns(
         zero,
         size,

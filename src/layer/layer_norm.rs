@@ -4,6 +4,7 @@ use super::batch_norm::read_or;
 use super::options::{LayerOption, Options};
 use super::{Backward, Fault, Forward, Layer, Name, Parameter};
 use crate::kernel::rows::sum_row;
+use crate::kernel::sum::{Stages, add_in_stages};
 use crate::kernel::{Plan, Varying, Vector, kernel, spans, transpose_each};
 use crate::layer::{Memory, Scratch, aligned, pass::carve};
 use crate::{Real, Shape};
@@ -71,7 +72,11 @@ impl<In: Shape, const N: usize, A: LayerOption, B: LayerOption> Layer<In> for La
     const MULTIPLY_ADDS: usize = 3 * In::LEN;
     const MEMORY: Memory = {
         let copy = if is_reordered::<In>() { aligned(In::LEN) } else { 0 };
-        Memory { scratch: Scratch::new(2 * copy, 0), training_scratch: Scratch::new(3 * copy, 0), ..Memory::NONE }
+        Memory {
+            scratch: Scratch::new(2 * copy, 0),
+            training_scratch: Scratch::new(3 * copy, aligned(2 * N)),
+            ..Memory::NONE
+        }
     };
     const FAULT: Fault = Fault::Mismatch
         .when(In::DIMS.size(In::DIMS.rank().saturating_sub(1)) != N)
@@ -89,7 +94,9 @@ impl<In: Shape, const N: usize, A: LayerOption, B: LayerOption> Layer<In> for La
             write_reordered::<In, T>(dx, scratch, |dx| derive_input(Varying(N), epsilon, weight, x_dy, dx));
         }
         if let Some(gradients) = parameters.gradients() {
-            derive_parameters(Varying(N), epsilon, x_dy, gradients);
+            add_in_stages(Stages { terms: x.len() / N, step: 1 }, gradients, scratch, |rows, sums| {
+                derive_parameters(Varying(N), epsilon, x_dy.map(|batch| &batch[rows.start * N..rows.end * N]), sums);
+            });
         }
     }
 }
@@ -102,7 +109,9 @@ kernel!(fn derive_parameters(plan: usize, epsilon: T, x_dy: [&[T]; 2], sums: [&m
 #[inline(always)]
 fn statistics<V: Vector>(zero: V, x: &[V::Real], epsilon: V::Real) -> (V, V) {
     let count = V::Real::count(x.len());
-    let mean = zero.splat(sum_row!(zero, x.len(), |span| zero.read(x, span)) / count);
+    // Summing each distance from the first number, a large mean costs no digits.
+    let first = zero.splat(x[0]);
+    let mean = first + zero.splat(sum_row!(zero, x.len(), |span| zero.read(x, span) - first) / count);
     let squares = sum_row!(zero, x.len(), |span| (zero.read(x, span) - mean) * (zero.read(x, span) - mean));
     (mean, zero.constant(1.0) / zero.splat(squares / count + epsilon).sqrt())
 }

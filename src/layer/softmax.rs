@@ -59,13 +59,13 @@ fn largest<V: Vector>(zero: V, row: &[V::Real]) -> V {
 fn probabilities<V: Vector>(zero: V, plan: impl Plan<usize>, x: &[V::Real], y: &mut [V::Real]) {
     let width = plan.get();
     for (x, y) in x.chunks_exact(width).zip(y.chunks_exact_mut(width)) {
-        let (top, mut sum) = (largest(zero, x), zero);
-        spans!(V, width, |span| {
-            let power = exp(zero.read(x, span) - top).padded_with(span, zero);
+        let top = largest(zero, x);
+        let sum = sum_row!(zero, width, |span| {
+            let power = exp(zero.read(x, span) - top);
             power.write(y, span);
-            sum = sum + power;
+            power
         });
-        let share = zero.splat(V::Real::ONE / sum.sum());
+        let share = zero.splat(V::Real::ONE / sum);
         spans!(V, width, |span| (zero.read(y, span) * share).write(y, span));
     }
 }

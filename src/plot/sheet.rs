@@ -2,8 +2,8 @@
 
 use crate::{Error, error::at_path};
 use alloc::vec::Vec;
-use image::{ImageFormat, Rgb, RgbImage};
-use std::{io::Cursor, path::Path};
+use image::{Rgb, RgbImage, codecs::png::PngEncoder};
+use std::path::Path;
 
 /// Tiles of one size, whose values run from 0 for black to 1 for white.
 pub(super) struct Sheet {
@@ -17,9 +17,10 @@ pub(super) struct Sheet {
 
 impl Sheet {
     pub fn save(&self, path: &Path) -> Result<(), Error> {
-        let mut file = Cursor::new(Vec::new());
-        at_path(path, |_| self.draw().write_to(&mut file, ImageFormat::Png).map_err(Error::content))?;
-        crate::file::replace(path, file.get_ref())
+        let mut file = Vec::new();
+        // Naming the format instead would compile every encoder.
+        at_path(path, |_| self.draw().write_with_encoder(PngEncoder::new(&mut file)).map_err(Error::content))?;
+        crate::file::replace(path, &file)
     }
 
     fn draw(&self) -> RgbImage {

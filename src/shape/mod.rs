@@ -2,7 +2,7 @@
 
 mod slide;
 
-pub(crate) use slide::Slide;
+pub use slide::Slide;
 
 use crate::Real;
 use bytemuck::{Pod, Zeroable};

@@ -7,6 +7,7 @@ pub struct Slide {
     pub input: usize,
     /// How many points the window reads.
     pub taps: usize,
+    /// The distance between two places of the window.
     pub stride: usize,
     /// The distance between two taps.
     pub dilation: usize,
@@ -30,6 +31,7 @@ impl Slide {
         self.taps.saturating_sub(1) * self.dilation + 1
     }
 
+    /// The length of the axis with its padding.
     #[inline(always)]
     pub const fn padded(&self) -> usize {
         self.before + self.input + self.after

@@ -51,13 +51,16 @@ impl<S: TensorShape, T: Real> Tensor<S, T> {
 #[inline]
 pub(super) fn sum<T: Real>(values: &[T]) -> T {
     const COLUMNS: usize = 32;
-    let one_by_one = |values: &[T]| values.iter().fold(T::ZERO, |sum, &value| sum + value);
     if values.len() < 2 * COLUMNS {
-        return one_by_one(values);
+        return values.iter().fold(T::ZERO, |sum, &value| sum + value);
     }
     let (mut sums, (rows, rest)) = ([T::ZERO; COLUMNS], values.as_chunks::<COLUMNS>());
+    sums[..rest.len()].copy_from_slice(rest);
     add_rows(Varying(COLUMNS), rows.as_flattened(), &mut sums);
-    one_by_one(&sums) + one_by_one(rest)
+    for half in [16, 8, 4, 2, 1] {
+        (0..half).for_each(|column| sums[column] += sums[column + half]);
+    }
+    sums[0]
 }
 
 impl<S: TensorShape, T: Real> Neg for &Tensor<S, T> {

@@ -27,7 +27,7 @@ fn product<Left: Shape, S: Shape, T: Real>(left: &[T], right: &[T], result: &mut
     if const { Left::LEN * Right::<S>::OUTPUTS > TINY } {
         return multiply::<Right<S>, T>(left, right, result, Start::ZERO);
     }
-    result.fill(T::ZERO);
+    bytemuck::fill_zeroes(result);
     for (left, sums) in left.chunks_exact(depth.max(1)).zip(result.chunks_exact_mut(columns.max(1))) {
         for (&factor, row) in left.iter().zip(right.chunks_exact(columns.max(1))) {
             sums.iter_mut().zip(row).for_each(|(sum, &value)| *sum += factor * value);

@@ -3,7 +3,8 @@
 use super::loss::{Loss, Takes, mean_of_terms};
 use crate::kernel::math::{exp, ln_1p, sigmoid};
 use crate::kernel::rows::Channels;
-use crate::kernel::{Fixed, Plan, Vector, kernel, spans};
+use crate::kernel::sum::Sum;
+use crate::kernel::{Fixed, Plan, Scalar, Vector, kernel, spans};
 use crate::layer::softmax::log_softmax;
 use crate::{Error, Real, Shape1, Tensor, Tensor1, TensorShape};
 
@@ -58,11 +59,14 @@ fn cross_entropy<const N: usize, T: Real>(
     shares: impl Iterator<Item = (usize, T)> + Clone,
     gradient: &mut Tensor1<N, T>,
 ) -> T {
+    let [mut loss, mut total] = [Sum::new(Scalar(T::ZERO), shares.size_hint().0); 2];
     let (plan, shares) = (Fixed::<Channels<Shape1<N>>>::PLAN, shares.filter(|&(_, share)| share != T::ZERO));
     log_softmax(plan, logits.as_slice(), gradient.as_mut_slice());
-    let (loss, total) = shares
-        .clone()
-        .fold((T::ZERO, T::ZERO), |(loss, total), (class, share)| (loss - share * gradient[class], total + share));
+    for (class, share) in shares.clone() {
+        loss.add(Scalar(share * gradient[class]));
+        total.add(Scalar(share));
+    }
+    let (loss, total) = (T::ZERO - loss.total().0, total.total().0);
     // A sample that counts for nothing must still show a NaN, which would otherwise reach only the weights.
     let loss = if total == T::ZERO { loss + gradient[0] * total } else { loss };
     exponentiate(plan, total, gradient.as_mut_slice());

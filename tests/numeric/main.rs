@@ -1,13 +1,15 @@
 //! The arithmetic against independent references: finite differences, PyTorch, naive loops and exact sums.
-//!
-//! Run it with `--release` too, where small layers compile kernels of their own.
 
 mod bounds;
 mod checkers;
 mod fixture;
 mod layers;
+mod long_sums;
 mod naive;
 mod pooled;
+mod probes;
+#[path = "../support/naive.rs"]
+mod reference;
 mod sequences;
 mod steps;
 #[path = "../support/numbers.rs"]

@@ -1,7 +1,30 @@
 //! A convolution directly before a max pool, whose backward pass visits only the outputs that the pool picked.
 
 use crate::support::{assert_close, noise, samples, tensors, widen};
+use shapewise::layer::{Backward, Forward, Layer, Name, Traits};
 use shapewise::prelude::*;
+use std::marker::PhantomData;
+
+/// A max pool that refuses to write its gradient in any other way than as picks.
+struct OnlyPicks<P>(PhantomData<P>);
+
+impl<In: Shape, P: Layer<In>> Layer<In> for OnlyPicks<P> {
+    type Out = P::Out;
+    const NAME: Name = P::NAME;
+    const TRAITS: Traits = P::TRAITS;
+
+    fn forward<T: Real>(pass: Forward<T>) {
+        P::forward(pass);
+    }
+
+    fn backward<T: Real>(_: Backward<T>) {
+        panic!("the convolution did not take the sparse path");
+    }
+
+    fn backward_to_picks<T: Real>(pass: Backward<T>) {
+        P::backward_to_picks(pass);
+    }
+}
 
 /// How one step of plain descent moves each parameter.
 fn change<N: Network>(inputs: &[f64]) -> Vec<f64> {
@@ -17,7 +40,7 @@ macro_rules! cases {
         #[test]
         fn $test() {
             type In = $input<$channels $(, $size)+>;
-            network! { struct Together: In -> $output { BatchNorm<$channels>, $conv, $pool } }
+            network! { struct Together: In -> $output { BatchNorm<$channels>, $conv, OnlyPicks<$pool> } }
             network! { struct Apart: In -> $output { BatchNorm<$channels>, $conv, Dropout<0>, $pool } }
             shapewise::check_gradients::<Together>(1).unwrap();
 
@@ -36,7 +59,7 @@ cases! {
     padded: Shape3<6, 9, 11> -> Shape3<17, 3, 3> { Conv<6, 17, 5, 5, Pad<2>>, MaxPool<3> }
     strided_and_dilated: Shape3<7, 15, 13> -> Shape3<5, 3, 3> { Conv<7, 5, 2, 3, Stride<2>, Dilation<3, 1>>, MaxPool<2> }
     overlapping: Shape3<5, 9, 10> -> Shape3<9, 4, 4> { Conv<5, 9, 3, 3>, MaxPool<3, Stride<2>, Pad<1>> }
-    rounded_up: Shape3<11, 7, 9> -> Shape3<3, 3, 4> { Conv<11, 3, 3, 3, NoBias>, MaxPool<2, CeilMode> }
+    rounded_up: Shape3<11, 9, 11> -> Shape3<3, 4, 5> { Conv<11, 3, 3, 3, NoBias>, MaxPool<2, CeilMode> }
     wide: Shape3<32, 7, 9> -> Shape3<64, 3, 4> { Conv<32, 64, 3, 3, Same>, MaxPool<2> }
     signal: Shape2<9, 37> -> Shape2<13, 9> { Conv1d<9, 13, 5, Causal>, MaxPool1d<4> }
 }

@@ -48,3 +48,29 @@ pub fn assert_close(what: &str, actual: &[f64], expected: &[f64], tolerance: f64
         assert!(is_close, "{what}[{place}] is {actual}, but should be {expected}");
     }
 }
+
+/// The terms of a long sum.
+pub const MILLION: usize = 1 << 20;
+
+/// Terms that make a running total drift, since they do not cancel. They are exact in `f32`.
+#[derive(Clone, Copy, Debug)]
+pub enum Data {
+    /// 0.7, whose rounding errors all have one sign.
+    Constant,
+    /// From 2 to 4.
+    Offset,
+}
+
+impl Data {
+    pub fn values(self, name: &str, len: usize) -> Vec<f64> {
+        match self {
+            Self::Constant => vec![0.7_f32.into(); len],
+            Self::Offset => around(3.0, 1.0, name, len),
+        }
+    }
+}
+
+/// Numbers within `reach` of `centre` that are exact in `f32`.
+pub fn around(centre: f64, reach: f64, name: &str, len: usize) -> Vec<f64> {
+    noise(name, len).iter().map(|value| f64::from((centre + reach * value) as f32)).collect()
+}

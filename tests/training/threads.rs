@@ -1,10 +1,12 @@
 //! A seed gives the same bits on any number of threads.
 #![cfg(feature = "threads")]
 
-use crate::support::{assert_close, samples, widen};
+use crate::support::{assert_close, noise, samples, tensors, widen};
+use shapewise::layer::{Backward, Forward, Layer, Name};
 use shapewise::prelude::*;
 use std::collections::HashSet;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, ThreadId};
 
 fn on_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
@@ -75,6 +77,73 @@ fn a_large_network_with_batch_norm_trains_alike() {
         let (mut model, mut trainer) = (Net::init(1), crate::adam(1e-2));
         ([45, 37].map(|len| trainer.step(&mut model, &inputs[..len], &labels[..len]).unwrap()), model)
     });
+}
+
+/// Copies its input, and counts its backward passes.
+struct CountsParts;
+
+static PARTS: AtomicUsize = AtomicUsize::new(0);
+
+impl<In: Shape> Layer<In> for CountsParts {
+    type Out = In;
+    const NAME: Name = Name::new("CountsParts", &[]);
+
+    fn forward<T: Real>(Forward { x, y, .. }: Forward<T>) {
+        y.copy_from_slice(x);
+    }
+
+    fn backward<T: Real>(Backward { dy, dx, .. }: Backward<T>) {
+        dx.unwrap().copy_from_slice(dy);
+        PARTS.fetch_add(1, Relaxed);
+    }
+}
+
+/// Layers are split among threads on both sides of the batch norm. The reference is the slope of a loss in plain loops.
+#[test]
+fn a_split_batch_gives_the_gradient_of_the_whole() {
+    const PIXELS: usize = 32 * 32;
+    // The parts of so many samples are not all of one size.
+    const SAMPLES: usize = 83;
+    network! {
+        struct Net: Shape3<2, 32, 32> -> Shape3<1, 32, 32> {
+            Conv<2, 2, 1, 1, NoBias>, CountsParts, BatchNorm<2>, Tanh, Conv<2, 1, 1, 1>,
+        }
+    }
+    // Each sample has its own mean, so no part has the statistics of the whole.
+    let x: Vec<f64> =
+        (0..).zip(noise("x", SAMPLES * 2 * PIXELS)).map(|(at, x)| x + (at / (2 * PIXELS)) as f64 / 40.0).collect();
+    let targets = noise("target", SAMPLES * PIXELS);
+    let loss = |parameters: &[f64]| {
+        let mut errors: Vec<f64> = targets.iter().map(|target| parameters[10] - target).collect();
+        for channel in 0..2 {
+            let [first, second] = [parameters[2 * channel], parameters[2 * channel + 1]];
+            let [weight, bias, last] = [4, 6, 8].map(|start| parameters[start + channel]);
+            let inputs = x.chunks(2 * PIXELS).flat_map(|sample| sample.iter().zip(&sample[PIXELS..]));
+            let mixed: Vec<f64> = inputs.map(|(a, b)| first * a + second * b).collect();
+            let mean = mixed.iter().sum::<f64>() / mixed.len() as f64;
+            let variance = mixed.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / mixed.len() as f64;
+            for (error, value) in errors.iter_mut().zip(mixed) {
+                *error += last * (weight * (value - mean) / (variance + 1e-5).sqrt() + bias).tanh();
+            }
+        }
+        errors.iter().map(|error| error * error).sum::<f64>() / errors.len() as f64
+    };
+    let before = noise("parameters", 11);
+    let slope = |index: usize| {
+        let [above, below] = [1e-5, -1e-5].map(|step| {
+            let mut moved = before.clone();
+            moved[index] += step;
+            loss(&moved)
+        });
+        (above - below) / 2e-5
+    };
+
+    let mut model = Model::<Net, f64>::boxed(0);
+    model.set_parameters(&before).unwrap();
+    on_threads(3, || Trainer::new(Mse, Sgd::new(1.0)).step(&mut model, &tensors(&x), &tensors(&targets)).unwrap());
+    assert!(PARTS.load(Relaxed) > 1, "the batch was not split");
+    let gradient: Vec<f64> = before.iter().zip(model.parameters()).map(|(before, after)| before - after).collect();
+    assert_close("gradient", &gradient, &(0..11).map(slope).collect::<Vec<_>>(), 1e-6);
 }
 
 /// Notes the threads that it runs on.
