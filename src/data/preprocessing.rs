@@ -5,17 +5,9 @@ use super::pixels::widen;
 use super::resize::{crop_to_proportions, resize_and_crop, stretch};
 use crate::error::at_path;
 use crate::{Dims, Error, Real, Shape3, Tensor, TensorShape};
-<<<<<<< HEAD
 use alloc::{boxed::Box, string::String, string::ToString, vec};
 use image::metadata::Orientation;
 use serde_json::Value;
-=======
-use alloc::{boxed::Box, string::String, string::ToString, vec, vec::Vec};
-use fast_image_resize::images::TypedImage;
-use fast_image_resize::pixels::{U8, U8x3};
-use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
-use image::{DynamicImage, ImageBuffer, Pixel, metadata::Orientation};
->>>>>>> builds
 use std::path::Path;
 
 /// The shape of a grey picture, `Shape3<1, H, W>`, or of a red, green and blue one, `Shape3<3, H, W>`.
@@ -159,7 +151,7 @@ impl Preprocessing {
         if let Sizing::ResizeAndCrop { shorter_side } = self.sizing {
             // Turning comes first, because an odd margin is not the same on both sides.
             image.apply_orientation(orientation);
-            image = resize_and_crop(&image, shorter_side, size);
+            image = resize_and_crop(image, shorter_side, size);
         } else {
             // Turning comes last, when the picture is small.
             let is_sideways = matches!(orientation, Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH);
@@ -167,17 +159,9 @@ impl Preprocessing {
             if self.sizing == Sizing::Crop {
                 image = crop_to_proportions(&image, size);
             }
-            image = stretch(&image, size);
+            image = stretch(image, size);
             image.apply_orientation(orientation);
         }
-<<<<<<< HEAD
-=======
-        let mut image = match image {
-            DynamicImage::ImageLuma8(grey) => resize::<_, U8>(grey, width, height).into(),
-            colour => DynamicImage::from(resize::<_, U8x3>(colour.into_rgb8(), width, height)),
-        };
-        image.apply_orientation(orientation);
->>>>>>> builds
         for (channel, plane) in into.chunks_exact_mut(dims.positions()).enumerate() {
             let pixels = image.as_bytes().chunks_exact(dims.channels());
             plane.iter_mut().zip(pixels).for_each(|(byte, pixel)| *byte = pixel[channel]);
@@ -215,23 +199,3 @@ impl Preprocessing {
         resized.normalize::<3>(mean?, deviation?).ok().filter(|_| note.is_empty())
     }
 }
-<<<<<<< HEAD
-=======
-
-/// Scales as Pillow's `BILINEAR` does. `Same` is the resizer's name for the pixel type `P`.
-fn resize<P: Pixel<Subpixel = u8>, Same: PixelTrait>(
-    mut image: ImageBuffer<P, Vec<u8>>,
-    width: usize,
-    height: usize,
-) -> ImageBuffer<P, Vec<u8>> {
-    let mut resized = ImageBuffer::new(width as u32, height as u32);
-    // This is the type of the resizer's own buffer. With any other, its large kernels would be compiled twice.
-    let from =
-        TypedImage::<Same>::from_buffer(image.width(), image.height(), &mut image).expect("the sizes are the buffer's");
-    let mut to =
-        TypedImage::from_buffer(width as u32, height as u32, &mut resized).expect("the sizes are the buffer's");
-    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
-    Resizer::new().resize_typed(&from, &mut to, &options).expect("nothing is cropped");
-    resized
-}
->>>>>>> builds

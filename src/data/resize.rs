@@ -1,15 +1,16 @@
 //! Scaling and cropping as Pillow and torchvision do. Pictures are grey or colour bytes, and sizes `[width, height]`.
 
 use alloc::vec::Vec;
-use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::images::TypedImage;
 use fast_image_resize::pixels::{U8, U8x3};
 use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
 use image::{DynamicImage, ImageBuffer, Pixel, imageops};
 
 /// The whole picture at another size.
-pub(super) fn stretch(image: &DynamicImage, [width, height]: [u32; 2]) -> DynamicImage {
+pub(super) fn stretch(image: DynamicImage, [width, height]: [u32; 2]) -> DynamicImage {
     let whole = |side: u32, len: u32| Span { start: 0.0, source_len: side.into(), len, border: 0, total: len };
-    resample(image, whole(image.width(), width), whole(image.height(), height))
+    let (across, down) = (whole(image.width(), width), whole(image.height(), height));
+    resample(image, across, down)
 }
 
 /// The largest middle part of the picture that has the proportions of a size.
@@ -21,7 +22,7 @@ pub(super) fn crop_to_proportions(image: &DynamicImage, [width, height]: [u32; 2
 }
 
 /// `Resize(shorter_side)` and `CenterCrop`. Only what the crop keeps is scaled, so a thin strip takes little memory.
-pub(super) fn resize_and_crop(image: &DynamicImage, shorter_side: u32, [width, height]: [u32; 2]) -> DynamicImage {
+pub(super) fn resize_and_crop(image: DynamicImage, shorter_side: u32, [width, height]: [u32; 2]) -> DynamicImage {
     let shorter = image.width().min(image.height());
     let middle = |side: u32, total: u32| {
         // torchvision rounds the longer side down, and the margin to the even number.
@@ -37,7 +38,8 @@ pub(super) fn resize_and_crop(image: &DynamicImage, shorter_side: u32, [width, h
             total,
         }
     };
-    resample(image, middle(image.width(), width), middle(image.height(), height))
+    let (across, down) = (middle(image.width(), width), middle(image.height(), height));
+    resample(image, across, down)
 }
 
 /// Along one axis: the `source_len` pixels from `start` become `len` pixels, after a black `border`, of a `total`.
@@ -50,7 +52,7 @@ struct Span {
     total: u32,
 }
 
-fn resample(image: &DynamicImage, across: Span, down: Span) -> DynamicImage {
+fn resample(image: DynamicImage, across: Span, down: Span) -> DynamicImage {
     match image {
         DynamicImage::ImageLuma8(grey) => bilinear::<_, U8>(grey, across, down).into(),
         DynamicImage::ImageRgb8(colour) => bilinear::<_, U8x3>(colour, across, down).into(),
@@ -60,13 +62,14 @@ fn resample(image: &DynamicImage, across: Span, down: Span) -> DynamicImage {
 
 /// Scales as Pillow's `BILINEAR` does. `Same` is the resizer's name for the pixel type `P`.
 fn bilinear<P: Pixel<Subpixel = u8>, Same: PixelTrait>(
-    image: &ImageBuffer<P, Vec<u8>>,
+    mut image: ImageBuffer<P, Vec<u8>>,
     across: Span,
     down: Span,
 ) -> ImageBuffer<P, Vec<u8>> {
     let mut resized: ImageBuffer<P, Vec<u8>> = ImageBuffer::new(across.len, down.len);
+    // This is the type of the resizer's own buffer. With any other, its large kernels would be compiled twice.
     let from =
-        TypedImageRef::<Same>::from_buffer(image.width(), image.height(), image).expect("the sizes are the buffer's");
+        TypedImage::<Same>::from_buffer(image.width(), image.height(), &mut image).expect("the sizes are the buffer's");
     let mut to = TypedImage::from_buffer(across.len, down.len, &mut resized).expect("the sizes are the buffer's");
     let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
     let options = options.crop(across.start, down.start, across.source_len, down.source_len);
