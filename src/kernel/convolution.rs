@@ -90,7 +90,7 @@ impl Convolution {
 
     pub const fn forward_room(&self) -> Room {
         match self.method() {
-            Method::Direct => Room { per_sample: self.copy_len(), shared: 0 },
+            Method::Direct => Room { per_sample: self.copy_len() + direct::forward_room(self), shared: 0 },
             Method::Depthwise => Room { per_sample: 0, shared: 0 },
             Method::Winograd => Room { per_sample: self.copy_len(), shared: winograd::room(self) },
         }
@@ -161,7 +161,7 @@ pub fn forward<G: Geometry, T: Real>(x: &[T], weights: &[T], bias: &[T], y: &mut
         if const { G::CONVOLUTION.forward_room().per_sample > 0 } { pad::<G, T>(x, room) } else { (x, room) };
     by_method!(
         G,
-        direct::forward::<G, T>(x, weights, bias, y),
+        direct::forward::<G, T>(x, weights, bias, y, room),
         depthwise::forward(Fixed::<Whole<G>>::PLAN, x, weights, bias, y),
         winograd::forward::<G, T>(x, weights, bias, y, room),
     );

@@ -10,6 +10,7 @@ use super::{Constant, Fixed, HAS_SIMD, Plan, Start, Vector, kernel, max, min, sp
 use crate::Real;
 use bytemuck::fill_zeroes;
 use core::marker::PhantomData;
+use core::ops::Range;
 
 /// The length of the unbroken runs of a window, and the start of each.
 #[inline(always)]
@@ -90,13 +91,33 @@ pub const fn backward_room(it: &Convolution) -> usize {
     max((it.group()[1] + band(it)) * window_len(it), it.weight_count())
 }
 
+/// The room for each sample: none, unless a window is so long that the outputs are summed in stages.
+pub const fn forward_room(it: &Convolution) -> usize {
+    let output_len = it.rows.output() * it.columns.output() * it.outputs;
+    if outputs(it).stages(it.fan_in()).are_needed() { output_len.next_multiple_of(16) } else { 0 }
+}
+
 #[inline(always)]
-pub fn forward<G: Geometry, T: Real>(x: &[T], weights: &[T], bias: &[T], y: &mut [T]) {
+pub fn forward<G: Geometry, T: Real>(x: &[T], weights: &[T], bias: &[T], y: &mut [T], room: &mut [T]) {
     let it = const { &G::CONVOLUTION };
-    let ([inputs, outputs], size) = (it.group(), [y.len() / it.outputs, it.fan_in()]);
+    if const { forward_room(&G::CONVOLUTION) == 0 } {
+        return write_terms::<G, T>(0..it.fan_in(), x, weights, bias, y);
+    }
+    fill_zeroes(y);
+    add_in_stages(Outputs::<G>::VALUE.stages(it.fan_in()), [y], room, |terms, [sums]| {
+        let bias = if terms.start == 0 { bias } else { &[] };
+        write_terms::<G, T>(terms, x, weights, bias, sums);
+    });
+}
+
+/// Writes the outputs as some of the terms of each window give them.
+#[inline(always)]
+fn write_terms<G: Geometry, T: Real>(terms: Range<usize>, x: &[T], weights: &[T], bias: &[T], y: &mut [T]) {
+    let (it, plan) = (const { &G::CONVOLUTION }, Fixed::<Outputs<G>>::PLAN);
+    let ([inputs, outputs], size) = (it.group(), [y.len() / it.outputs, terms.end]);
     for group in 0..it.groups {
         let (x, first) = (&x[group * inputs..], group * outputs);
-        product(Fixed::<Outputs<G>>::PLAN, size, x, &weights[first..], &mut y[first..], Start::Bias(bias).skip(first));
+        product_from(plan, size, terms.start, x, &weights[first..], &mut y[first..], Start::Bias(bias).skip(first));
     }
 }
 

@@ -9,7 +9,7 @@
 //! | Of products: a total for each weight or output | to partial totals, by [`add_in_stages`] | 1e-5 |
 
 use super::rows::add;
-use super::{Varying, Vector};
+use super::{Varying, Vector, max};
 use crate::Real;
 use bytemuck::fill_zeroes;
 use core::ops::Range;
@@ -72,7 +72,7 @@ pub const LONGEST_CHAIN: usize = 4096;
 /// How many of so many products a register sums before they are added to their total.
 #[inline(always)]
 pub const fn chain_len(terms: usize) -> usize {
-    if terms <= LONGEST_CHAIN { terms } else { 512 }
+    if terms <= LONGEST_CHAIN { terms } else { max(terms.isqrt(), 512) }
 }
 
 /// The terms of a long sum of products, cut into stages.

@@ -176,5 +176,6 @@ convolutions! {
     conv_15_21_grouped: [15, 6, 7] -> 21, [3, 2], [1, 1, 1, 3], Direct;
     conv_37_depthwise: [37, 7, 9] -> 37, [3, 3], [1, 1, 1, 37], Depthwise;
     conv_8_depthwise_strided: [8, 12, 13] -> 8, [5, 3], [2, 2, 2, 8], Depthwise;
+    conv_1_2_window_in_stages: [1, 130, 129] -> 2, [131, 130], [1, 1, 1, 1], Direct;
     conv_170_3_long_window: [170, 5, 6] -> 3, [5, 5], [1, 0, 1, 1], Direct;
 }

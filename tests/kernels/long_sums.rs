@@ -6,14 +6,12 @@ use crate::assert_on_each;
 use crate::layer_sizes::room;
 use crate::naive::{Trial, convolution};
 use crate::support::{Data, MILLION};
-use crate::{unset, written};
+use crate::written;
 use shapewise::__kernel::convolution::{add_picked_weight_gradient, add_weight_gradient, forward};
 use shapewise::__kernel::{By, Convolution, Geometry, Method, Picks, Sizes, Start, matrix, picks::place};
 
-/// PyTorch 2 is off by 6e-5 to 7e-3 on the constant data, and by 2.5e-6 to 3e-5 on the other.
 fn each_data(compare: impl Fn(Data, f64)) {
-    compare(Data::Constant, 1e-5);
-    compare(Data::Offset, 1e-6);
+    [Data::Constant, Data::Offset].into_iter().for_each(|data| compare(data, data.product_tolerance()));
 }
 
 /// Each number so many times.
@@ -143,9 +141,7 @@ fn a_window_of_a_million_taps() {
         let (x, filter, sum) = factors(data);
         let (x, weights) = (spread(&x, 1), spread(&filter, 2));
         assert_on_each(&format!("{data:?}"), &[sum; 2], tolerance, &|| {
-            written(2, |y| {
-                forward::<Whole, f32>(&x, &weights, &[], y, &mut unset(Whole::CONVOLUTION.forward_room().shared))
-            })
+            written(2, |y| forward::<Whole, f32>(&x, &weights, &[], y, &mut room(Whole::CONVOLUTION.forward_room(), 1)))
         });
     });
 }

@@ -59,10 +59,9 @@ fn tensors_add_up() {
         assert_close(&format!("means of {what}"), &widen(&means), &[total / MILLION as f64; 2], ROUNDING);
         assert_close(&format!("dot of {what}"), &[long.dot(&long).into()], &[dot(&x, &x)], ROUNDING);
 
-        // PyTorch is off by 1e-3 and 7e-6.
         let doubled: Vec<f64> = x.iter().flat_map(|&x| [x, x]).collect();
         let product = long.matmul(&tensor::<Shape2<MILLION, 2>>(&doubled));
-        assert_close(&format!("matmul of {what}"), &flat(&[product]), &[dot(&x, &x); 2], 7e-6);
+        assert_close(&format!("matmul of {what}"), &flat(&[product]), &[dot(&x, &x); 2], data.product_tolerance());
     });
 }
 
@@ -144,8 +143,8 @@ fn assert_normalises<N: Network<Output = <N as Network>::Input>>(values: &[f64],
     let variance = variance + (mean - kept).powi(2);
     let x: Vec<f64> = values.iter().flat_map(|&value| std::iter::repeat_n(value, channels)).collect();
     let y: Vec<f64> = x.iter().map(|x| (x - kept) / (variance + 1e-5).sqrt()).collect();
-    let mut model = N::init(1);
-    let squared_error = Trainer::new(Mse, Sgd::new(0.0)).step(&mut model, &tensors(&x), &tensors(&y)).unwrap();
+    let (mut model, mut trainer) = (N::init(1), Trainer::new(Mse, Adam::new(0.0)));
+    let squared_error = trainer.step(&mut model, &tensors(&x), &tensors(&y)).unwrap();
     // Around 1e4, PyTorch's outputs are off by 1e-2.
     assert!(squared_error.sqrt() < 1e-6, "the outputs are off by {}", squared_error.sqrt());
 

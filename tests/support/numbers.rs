@@ -62,6 +62,14 @@ pub enum Data {
 }
 
 impl Data {
+    /// For a sum of a million products. PyTorch 2 is off by 6e-5 to 7e-3 on the first, and by 2e-6 to 3e-5 on the second.
+    pub fn product_tolerance(self) -> f64 {
+        match self {
+            Self::Constant => 1e-5,
+            Self::Offset => 1e-6,
+        }
+    }
+
     pub fn values(self, name: &str, len: usize) -> Vec<f64> {
         match self {
             Self::Constant => vec![0.7_f32.into(); len],
