@@ -43,7 +43,8 @@ END
 
 rm -rf target/bare
 TIMEFORMAT='clean release build without default features: %R s, of which CPU %U s user and %S s system'
-time cargo build --quiet --release --no-default-features --manifest-path "$root/Cargo.toml" --target-dir target/bare
+# The `bench` profile is the default one for a release, which this repository changes.
+time cargo build --quiet --profile bench --package shapewise --no-default-features --manifest-path "$root/Cargo.toml" --target-dir target/bare
 for profile in release dev; do
     cargo build --quiet --profile $profile
     touch src/main.rs
