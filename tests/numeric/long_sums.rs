@@ -143,8 +143,9 @@ fn assert_normalises<N: Network<Output = <N as Network>::Input>>(values: &[f64],
     let variance = variance + (mean - kept).powi(2);
     let x: Vec<f64> = values.iter().flat_map(|&value| std::iter::repeat_n(value, channels)).collect();
     let y: Vec<f64> = x.iter().map(|x| (x - kept) / (variance + 1e-5).sqrt()).collect();
-    let (mut model, mut trainer) = (N::init(1), Trainer::new(Mse, Adam::new(0.0)));
-    let squared_error = trainer.step(&mut model, &tensors(&x), &tensors(&y)).unwrap();
+    let (mut model, mut trainer, x, y) = (N::init(1), Trainer::new(Mse, Sgd::new(0.0)), tensors(&x), tensors(&y));
+    // The first step moves the running variance from 1, and rounds it to the digits of that.
+    let [_, squared_error] = [(); 2].map(|()| trainer.step(&mut model, &x, &y).unwrap());
     // Around 1e4, PyTorch's outputs are off by 1e-2.
     assert!(squared_error.sqrt() < 1e-6, "the outputs are off by {}", squared_error.sqrt());
 
