@@ -60,7 +60,7 @@ impl<T: Real> Gradient<'_, T> {
                 let Role::Running { momentum } = tensor.role else { continue };
                 for (value, sum) in values[range.clone()].iter_mut().zip(&mut self.numbers[range]) {
                     let measured = core::mem::take(sum) / passes;
-                    *value += T::of(momentum) * measured - T::of(momentum) * *value;
+                    *value = T::of(1.0 - momentum) * *value + T::of(momentum) * measured;
                 }
             }
         });
