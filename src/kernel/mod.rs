@@ -12,7 +12,6 @@ pub(crate) mod convolution;
 mod depthwise;
 mod direct;
 pub(crate) mod dispatch;
-pub(crate) mod elementwise;
 pub(crate) mod factors;
 pub(crate) mod math;
 pub(crate) mod matrix;

@@ -1,6 +1,6 @@
 //! Softmax and its logarithm, over the channels of each position.
 
-use super::{Backward, Forward, Kind, Layer, Name, Reads};
+use super::{Backward, Ending, Forward, Layer, Name, Traits};
 use crate::kernel::math::exp;
 use crate::kernel::rows::{Channels, sum_row};
 use crate::kernel::{Fixed, Plan, Vector, kernel, spans};
@@ -38,11 +38,10 @@ pub struct Softmax;
 #[derive(Clone, Copy, Debug)]
 pub struct LogSoftmax;
 
-// Without `x`, a forward pass works in place.
-kernel!(fn softmax(plan: usize, x: Option<&[T]>, y: &mut [T]) = probabilities);
+kernel!(pub(crate) fn softmax(plan: usize, x: &[T], y: &mut [T]) = probabilities);
 kernel!(fn softmax_backward(plan: usize, y: &[T], dy: &[T], dx: &mut [T]) = probability_slopes);
-kernel!(pub(crate) fn log_softmax(plan: usize, x: Option<&[T]>, y: &mut [T]) = logarithms);
-kernel!(fn log_softmax_backward(plan: usize, y: &[T], dy: &[T], dx: &mut [T]) = logarithm_slopes);
+kernel!(pub(crate) fn log_softmax(plan: usize, x: &[T], y: &mut [T]) = logarithms);
+kernel!(pub(crate) fn log_softmax_backward(plan: usize, y: &[T], dy: &[T], dx: &mut [T]) = logarithm_slopes);
 
 /// Taking the largest score from all of them changes no result, and keeps `exp` from overflowing.
 #[inline(always)]
@@ -57,13 +56,12 @@ fn largest<V: Vector>(zero: V, row: &[V::Real]) -> V {
 }
 
 #[inline(always)]
-fn probabilities<V: Vector>(zero: V, plan: impl Plan<usize>, x: Option<&[V::Real]>, y: &mut [V::Real]) {
+fn probabilities<V: Vector>(zero: V, plan: impl Plan<usize>, x: &[V::Real], y: &mut [V::Real]) {
     let width = plan.get();
-    for (row, y) in y.chunks_exact_mut(width).enumerate() {
-        let x = x.map(|x| &x[row * width..][..width]);
-        let top = largest(zero, x.unwrap_or(y));
+    for (x, y) in x.chunks_exact(width).zip(y.chunks_exact_mut(width)) {
+        let top = largest(zero, x);
         let sum = sum_row!(zero, width, |span| {
-            let power = exp(zero.read(x.unwrap_or(y), span) - top);
+            let power = exp(zero.read(x, span) - top);
             power.write(y, span);
             power
         });
@@ -82,15 +80,13 @@ fn probability_slopes<V: Vector>(zero: V, plan: impl Plan<usize>, y: &[V::Real],
 }
 
 #[inline(always)]
-fn logarithms<V: Vector>(zero: V, plan: impl Plan<usize>, x: Option<&[V::Real]>, y: &mut [V::Real]) {
+fn logarithms<V: Vector>(zero: V, plan: impl Plan<usize>, x: &[V::Real], y: &mut [V::Real]) {
     let width = plan.get();
-    for (row, y) in y.chunks_exact_mut(width).enumerate() {
-        let x = x.map(|x| &x[row * width..][..width]);
-        let top = largest(zero, x.unwrap_or(y));
-        let logarithm = zero.splat(nalgebra::ComplexField::ln(sum_row!(zero, width, |span| exp(zero
-            .read(x.unwrap_or(y), span)
-            - top))));
-        spans!(V, width, |span| (zero.read(x.unwrap_or(y), span) - top - logarithm).write(y, span));
+    for (x, y) in x.chunks_exact(width).zip(y.chunks_exact_mut(width)) {
+        let top = largest(zero, x);
+        let logarithm =
+            zero.splat(nalgebra::ComplexField::ln(sum_row!(zero, width, |span| exp(zero.read(x, span) - top))));
+        spans!(V, width, |span| (zero.read(x, span) - top - logarithm).write(y, span));
     }
 }
 
@@ -104,16 +100,18 @@ fn logarithm_slopes<V: Vector>(zero: V, plan: impl Plan<usize>, y: &[V::Real], d
 }
 
 macro_rules! over_channels {
-    ($layer:ident, is_log $is_log:literal: $forward:ident, $backward:ident) => {
+    ($layer:ident: $forward:ident, $backward:ident) => {
         impl<In: Shape> Layer<In> for $layer {
             type Out = In;
             const NAME: Name = Name::new(stringify!($layer), &[]);
-            const READS: Reads = Reads::Output;
-            const KIND: Kind = Kind::Softmax { is_log: $is_log, is_over_whole_sample: In::DIMS.positions() == 1 };
+            const TRAITS: Traits = Traits {
+                ending: if In::DIMS.positions() == 1 { Ending::$layer } else { Ending::Linear },
+                ..Traits::NONE
+            };
 
             #[inline(always)]
-            fn forward<T: Real>(pass: Forward<T>) {
-                $forward(Fixed::<Channels<In>>::PLAN, pass.input(), pass.y);
+            fn forward<T: Real>(Forward { x, y, .. }: Forward<T>) {
+                $forward(Fixed::<Channels<In>>::PLAN, x, y);
             }
 
             #[inline(always)]
@@ -125,5 +123,5 @@ macro_rules! over_channels {
         }
     };
 }
-over_channels!(Softmax, is_log false: softmax, softmax_backward);
-over_channels!(LogSoftmax, is_log true: log_softmax, log_softmax_backward);
+over_channels!(Softmax: softmax, softmax_backward);
+over_channels!(LogSoftmax: log_softmax, log_softmax_backward);

@@ -1,16 +1,13 @@
 //! The trainer's settings, and one step of it.
 
-use super::batch::{Batch, Indices, Workers};
-use super::freeze::{AnyNetwork, Planner, Trains};
+use super::batch::{Batch, Crew, Indices, Tally};
 use super::gradient::Gradient;
-use super::loss::Term;
-use super::metrics::Metrics;
 use super::optimizer::{Heap, Optimizer, Schedule, Storage};
 use super::rules::Rule;
 use crate::data::{Augment, Dataset};
 use crate::layer::{Layer, mix};
-use crate::network::buffer::Buffer;
-use crate::{Error, Graph, Loss, Model, Named, Real, Shape, Shapes, Tensors};
+use crate::network::{buffer::Buffer, run};
+use crate::{Error, Loss, Model, Named, Network, Real, Shape, Tensor};
 use alloc::{boxed::Box, vec::Vec};
 use core::{marker::PhantomData, ops::Range};
 
@@ -28,7 +25,7 @@ use core::{marker::PhantomData, ops::Range};
 /// assert_eq!(trainer.evaluate(&model, &data)?.accuracy, Some(1.0));
 /// # Ok::<(), shapewise::Error>(())
 /// ```
-pub struct Trainer<L, R, Rate = f64, Store = Heap, Net = AnyNetwork> {
+pub struct Trainer<L, R, Rate = f64, Store = Heap> {
     pub(super) loss: L,
     /// The optimiser, to read or change between calls.
     pub optimizer: Optimizer<R, Rate, Store>,
@@ -39,12 +36,12 @@ pub struct Trainer<L, R, Rate = f64, Store = Heap, Net = AnyNetwork> {
     pub(super) shows_progress: bool,
     pub(super) window: usize,
     augment: Augment,
-    planner: Planner,
-    /// The network whose layers are frozen.
-    network: PhantomData<fn() -> Net>,
+    frozen: Vec<Range<usize>>,
+    /// The fingerprints of the networks that the frozen layers were named in.
+    frozen_in: Vec<u64>,
     /// How many epochs are complete, and how many batches of the next.
     pub(super) position: [usize; 2],
-    workers: Workers,
+    crew: Crew,
     /// The batch's sequences, longest first.
     sorted: Vec<usize>,
     /// The model and the optimiser's state from before a batch of several windows.
@@ -64,17 +61,15 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
             shows_progress: true,
             window: usize::MAX,
             augment: Augment::new(),
-            planner: Planner::default(),
-            network: PhantomData,
+            frozen: Vec::new(),
+            frozen_in: Vec::new(),
             position: [0, 0],
-            workers: Workers::default(),
+            crew: Crew::default(),
             sorted: Vec::new(),
             backup: Buffer::EMPTY,
         }
     }
-}
 
-impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
     /// Sets how many samples each step learns from. A last batch that is shorter is kept.
     pub fn batch(self, batch: usize) -> Self {
         Self { batch, ..self }
@@ -115,8 +110,6 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
 
     /// Keeps a named layer as it is, running statistics included. It acts as it does in prediction.
     ///
-    /// The trainer's type then names the network, so using it with another does not compile.
-    ///
     /// ```
     /// use shapewise::prelude::*;
     ///
@@ -127,54 +120,23 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
     /// assert_eq!(model.layer(Net::trunk).weight(), Net::init(1).layer(Net::trunk).weight());
     /// # Ok::<(), shapewise::Error>(())
     /// ```
-    pub fn freeze<N: Graph, Frozen: Layer<In>, In: Shape>(
-        self,
-        layer: Named<N, Frozen, In>,
-    ) -> Trainer<L, R, Rate, Store, N>
-    where
-        Net: Trains<N>,
-    {
-        let Self {
-            loss,
-            optimizer,
-            batch,
-            epochs,
-            seed,
-            shuffles,
-            shows_progress,
-            window,
-            augment,
-            mut planner,
-            position,
-            workers,
-            sorted,
-            backup,
-            ..
-        } = self;
-        planner.freeze(layer.leaves());
-        let network = PhantomData;
-        Trainer {
-            loss,
-            optimizer,
-            batch,
-            epochs,
-            seed,
-            shuffles,
-            shows_progress,
-            window,
-            augment,
-            planner,
-            network,
-            position,
-            workers,
-            sorted,
-            backup,
+    pub fn freeze<N: Network, Frozen: Layer<In>, In: Shape>(mut self, layer: Named<N, Frozen, In>) -> Self {
+        // Neighbours become one range, so that the backward pass can stop before all of them.
+        let mut range = layer.range();
+        while let Some(place) =
+            self.frozen.iter().position(|other| other.start <= range.end && range.start <= other.end)
+        {
+            let other = self.frozen.swap_remove(place);
+            range = range.start.min(other.start)..range.end.max(other.end);
         }
+        self.frozen.push(range);
+        self.frozen_in.push(N::DESCRIPTION.fingerprint);
+        self
     }
 
     /// Lets every layer learn again.
     pub fn unfreeze(self) -> Self {
-        Self { planner: Planner::default(), ..self }
+        Self { frozen: Vec::new(), frozen_in: Vec::new(), ..self }
     }
 
     /// How many epochs it has completed.
@@ -190,16 +152,15 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
     /// If the batch is empty, the slices differ in length, a target or setting is out of range, the batch does not fit
     /// in memory, or the loss, a gradient or a statistic is NaN or overflows. The model is then unchanged.
     #[inline]
-    pub fn step<N: Graph, T: Real, Y: Sync>(
+    pub fn step<N: Network, T: Real, Y: Sync>(
         &mut self,
         model: &mut Model<N, T>,
-        inputs: &[Tensors<N::Inputs, T>],
+        inputs: &[Tensor<N::Input, T>],
         targets: &[Y],
     ) -> Result<T, Error>
     where
-        L: Loss<N::Outputs, Y, T>,
+        L: Loss<N::Output, Y, T>,
         Store: Storage<R, N, T>,
-        Net: Trains<N>,
     {
         self.step_on(model, &(inputs, targets))
     }
@@ -209,33 +170,34 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
     /// # Errors
     /// As for [`step`](Self::step).
     #[inline]
-    pub fn step_on<N: Graph, T: Real, D: Dataset<N::Inputs, T> + ?Sized>(
+    pub fn step_on<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(
         &mut self,
         model: &mut Model<N, T>,
         batch: &D,
     ) -> Result<T, Error>
     where
-        L: Loss<N::Outputs, D::Target, T>,
+        L: Loss<N::Output, D::Target, T>,
         Store: Storage<R, N, T>,
-        Net: Trains<N>,
     {
         self.check::<N, T, D>(batch)?;
-        let mut metrics = Metrics::default();
-        self.learn(model, batch, Indices::Run { start: 0, len: batch.len() }, &mut metrics)?;
-        Ok(T::of(metrics.mean_loss()))
+        let mut tally = Tally::default();
+        self.learn(model, batch, Indices::Run { start: 0, len: batch.len() }, &mut tally)?;
+        Ok(T::of(tally.mean_loss()))
     }
 
     /// Checks a data set and the settings, so that nothing is learned from half of a bad set.
     #[inline]
-    pub(super) fn check<N: Graph, T: Real, D: Dataset<N::Inputs, T> + ?Sized>(&self, data: &D) -> Result<(), Error>
+    pub(super) fn check<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(&self, data: &D) -> Result<(), Error>
     where
-        L: Loss<N::Outputs, D::Target, T>,
+        L: Loss<N::Output, D::Target, T>,
     {
-        data.check(N::Outputs::LEN)?;
+        data.check(N::Output::LEN)?;
         if data.is_empty() {
             return Err(Error::EmptyData);
         } else if self.batch == 0 || self.window == 0 {
             return Err(Error::Invalid("the batch size and the truncation must be at least 1"));
+        } else if self.frozen_in.iter().any(|&network| network != N::DESCRIPTION.fingerprint) {
+            return Err(Error::Invalid("a frozen layer belongs to another network"));
         }
         for index in 0..data.len() {
             let mut targets = (0..data.steps(index)).filter_map(|step| data.target_at(index, step));
@@ -248,15 +210,15 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
 
     /// Takes a step for each window of a batch.
     #[inline(always)]
-    pub(super) fn learn<N: Graph, T: Real, D: Dataset<N::Inputs, T> + ?Sized>(
+    pub(super) fn learn<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(
         &mut self,
         model: &mut Model<N, T>,
         data: &D,
         indices: Indices,
-        total: &mut Metrics,
+        total: &mut Tally,
     ) -> Result<(), Error>
     where
-        L: Loss<N::Outputs, D::Target, T>,
+        L: Loss<N::Output, D::Target, T>,
         Store: Storage<R, N, T>,
     {
         let mut sorted = core::mem::take(&mut self.sorted);
@@ -275,7 +237,7 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
     }
 
     /// Takes several steps, and takes them all back if one fails.
-    fn or_undo<N: Graph, T: Real>(
+    fn or_undo<N: Network, T: Real>(
         &mut self,
         model: &mut Model<N, T>,
         steps: impl FnOnce(&mut Self, &mut Model<N, T>) -> Result<(), Error>,
@@ -303,56 +265,61 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
 
     /// Takes one step of the optimiser, if the window holds a target.
     #[inline(always)]
-    fn learn_window<N: Graph, T: Real, D: Dataset<N::Inputs, T> + ?Sized>(
+    fn learn_window<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(
         &mut self,
         model: &mut Model<N, T>,
         data: &D,
         indices: Indices,
         window: Range<usize>,
-        total: &mut Metrics,
+        total: &mut Tally,
     ) -> Result<(), Error>
     where
-        L: Loss<N::Outputs, D::Target, T>,
+        L: Loss<N::Output, D::Target, T>,
         Store: Storage<R, N, T>,
     {
         self.optimizer.check::<T>()?;
-        let plan = self.planner.plan::<N, T>();
-        let (totals, is_one_piece) = (plan.memory().totals, indices.len() <= plan.sizes.size);
-        let keeps_factors = !D::HAS_STEPS && !totals.mixes_samples && is_one_piece && self.optimizer.is_plain();
         let mut batch = Batch {
-            block: model.block(),
-            plan: plan.memory(),
-            sizes: plan.sizes,
             loss: &self.loss,
             data,
             indices,
             seed: mix(mix(self.seed, self.optimizer.steps()), window.start as u64),
             window,
-            terms: Term::ONES,
-            weight: 0.0,
+            scale: T::ZERO,
             training: true,
-            keeps_factors,
+            keeps_factors: false,
             augment: self.augment,
+            frozen: &self.frozen,
             network: PhantomData::<fn() -> N>,
         };
-        batch.weigh();
+        let targets = (0..batch.active())
+            .flat_map(|at| batch.steps_of(at).filter_map(move |step| data.target_at(indices.get(at), step)));
+        let weight = targets.fold(0.0, |sum, target| sum + self.loss.weight(target).as_f64());
+        batch.scale = T::of(if weight == 0.0 { 0.0 } else { 1.0 / weight });
+        batch.keeps_factors = const { !D::HAS_STEPS && !N::MIXES_SAMPLES && !is_tiny::<N, T>() }
+            && self.optimizer.is_plain()
+            && batch.is_one_chunk();
 
-        let mut metrics = Metrics { weight: batch.weight, ..Metrics::default() };
-        let numbers = batch.run(&mut self.workers, &mut metrics)?;
-        let factored_samples = if keeps_factors { indices.len() } else { 0 };
-        let gradient = Gradient { numbers, start: totals.learned[0], frozen: &plan.frozen, factored_samples };
-        if !metrics.loss.is_finite() || metrics.weight > 0.0 && self.optimizer.apply(model, gradient).is_err() {
-            bytemuck::fill_zeroes(numbers);
+        let mut tally = Tally::default();
+        let numbers = batch.run(model.block(), &mut self.crew, &mut tally)?;
+        let factored_samples = if batch.keeps_factors { indices.len() } else { 0 };
+        let gradient = Gradient { numbers, frozen: &self.frozen, factored_samples };
+        if !tally.loss.is_finite() || weight > 0.0 && self.optimizer.apply(model, gradient).is_err() {
+            numbers.fill(T::ZERO);
             return Err(Error::Diverged { epoch: self.position[0] + 1, batch: self.position[1] + 1 });
         }
-        total.absorb(&mut metrics);
+        total.absorb(&mut tally);
         Ok(())
     }
 }
 
+/// Whether a network is so small that one sample's pass should be compiled on its own, with every size known.
+const fn is_tiny<N: Network, T: Real>() -> bool {
+    size_of::<N::Record<T>>() <= 4096 && !N::MIXES_SAMPLES && run::state_len::<N>() == 0
+}
+
 /// Sorts a batch of sequences, and gives the length of the longest.
 #[inline]
-pub(super) fn longest_first<'a, S: Shapes, T: Real, D: Dataset<S, T> + ?Sized>(
+pub(super) fn longest_first<'a, S: crate::TensorShape, T: Real, D: Dataset<S, T> + ?Sized>(
     data: &D,
     indices: Indices<'a>,
     sorted: &'a mut Vec<usize>,
