@@ -110,14 +110,6 @@ pub struct Crew {
     jobs: Vec<Job>,
 }
 
-/// Where the backward pass goes.
-pub enum Destination<'a, T> {
-    /// There is none.
-    Nowhere(&'a [T]),
-    /// The model, and a gradient to add to.
-    Gradient(&'a [T], &'a mut [T]),
-}
-
 /// Some time steps of a batch, and all that is needed to run them.
 pub struct Batch<'a, N, T, L, D: ?Sized> {
     pub loss: &'a L,
@@ -206,13 +198,8 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
                 let (gradient, state) = (job.gradient.take(gradient_len), job.state.take((end - first) * state_len));
                 for start in (first..end).step_by(chunk) {
                     let indices = self.indices.part(start..end.min(start + chunk));
-                    let destination = if self.training {
-                        Destination::Gradient(block, gradient)
-                    } else {
-                        Destination::Nowhere(block)
-                    };
                     let state = &mut state[(start - first) * state_len..][..indices.len() * state_len];
-                    self.run_chunk(indices, destination, state, worker, &mut job.tally);
+                    self.run_chunk(indices, Trainable::new(block, gradient), state, worker, &mut job.tally);
                 }
             }
             add_in_pairs::<T>(jobs, 1, gradient_len);
@@ -226,7 +213,7 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
     fn run_chunk(
         &self,
         indices: Indices,
-        destination: Destination<T>,
+        parameters: Trainable<T>,
         state: &mut [T],
         worker: &mut Worker,
         tally: &mut Tally,
@@ -248,11 +235,11 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
         let samples = if D::HAS_STEPS { worker.steps.iter().sum() } else { indices.len() };
         if samples > 0 {
             let memory = worker.memory.take(Self::memory_len(samples, self.training));
-            self.pass(indices, (samples, &worker.steps), destination, state, memory, tally);
+            self.pass(indices, (samples, &worker.steps), parameters, state, memory, tally);
         }
     }
 
-    pub const fn memory_len(samples: usize, training: bool) -> usize {
+    const fn memory_len(samples: usize, training: bool) -> usize {
         let network =
             if training { run::tape_len::<N, N::Input>(samples) } else { run::arena_len::<N, N::Input>(samples) };
         samples
@@ -263,11 +250,11 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
 
     /// Forward, loss and backward, for `samples` rows of which each time step has so many as `steps` says.
     #[inline(always)]
-    pub fn pass(
+    fn pass(
         &self,
         indices: Indices,
         (samples, steps): (usize, &[usize]),
-        destination: Destination<T>,
+        parameters: Trainable<T>,
         state: &mut [T],
         mut memory: &mut [T],
         tally: &mut Tally,
@@ -286,21 +273,17 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
         };
         let x = self.gather(indices, &context, carve(&mut memory, samples, N::Input::LEN));
         let (y, dy) = (carve(&mut memory, samples, N::Output::LEN), carve(&mut memory, samples, N::Output::LEN));
-        let (Destination::Nowhere(block) | Destination::Gradient(block, _)) = destination;
-        run::forward::<N, T>(block, x, y, state, memory, context);
+        run::forward::<N, T>(parameters.values, x, y, state, memory, context);
         self.score(indices, &context, bytemuck::cast_slice(y), bytemuck::cast_slice_mut(dy), tally);
         if self.training {
             // An infinite input can saturate a layer and leave the loss finite, but its gradient is NaN.
             let mut zero_if_finite = T::ZERO;
             sum_times_zero(Fixed::<Elements<N::Input>>::PLAN, x, &mut zero_if_finite);
             tally.loss += zero_if_finite.as_f64();
+            if tally.loss.is_finite() && self.scale != T::ZERO {
+                run::backward::<N, T>(parameters, [x, y, dy], None, memory, context);
+            }
         }
-        let parameters = match destination {
-            _ if !tally.loss.is_finite() || self.scale == T::ZERO => return,
-            Destination::Nowhere(_) => return,
-            Destination::Gradient(block, gradient) => Trainable::new(block, gradient),
-        };
-        run::backward::<N, T>(parameters, [x, y, dy], None, memory, context);
     }
 
     /// The inputs, time step after time step. They are copied into `room` unless they lie ready.

@@ -312,7 +312,7 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     }
 }
 
-/// Whether a network is so small that one sample's pass should be compiled on its own, with every size known.
+/// Whether a network is so small that it keeps no factors, and its step takes all tensors in one pass.
 const fn is_tiny<N: Network, T: Real>() -> bool {
     size_of::<N::Record<T>>() <= 4096 && !N::MIXES_SAMPLES && run::state_len::<N>() == 0
 }
