@@ -2,38 +2,30 @@
 //!
 //! `cargo run --example custom_layer`
 
-use shapewise::layer::{Backward, Forward, Layer, Name, Parameter};
+use shapewise::layer::typed::{Backward, Forward, TypedLayer};
+use shapewise::layer::{Name, Parameter};
 use shapewise::prelude::*;
 
 /// `y = sin(frequency x)`, with a learned frequency for each of `N` inputs.
 struct Wave<const N: usize>;
 
-impl<const N: usize> Layer<Shape1<N>> for Wave<N> {
-    type Out = Shape1<N>;
+impl<const N: usize> TypedLayer for Wave<N> {
+    type Input = Shape1<N>;
+    type Output = Shape1<N>;
+    type Parameters = (Shape1<N>,);
     const NAME: Name = Name::new("Wave", &[N]);
     const PARAMETERS: &[Parameter] = &[Parameter::new("frequency", &[N]).filled(3.0)];
 
-    // `x` and `y` hold a whole batch, one sample after another.
-    fn forward<T: Real>(Forward { parameters, x, y, .. }: Forward<T>) {
-        let [frequency] = parameters.tensors();
-        for i in 0..x.len() {
-            y[i] = (frequency[i % N] * x[i]).sin();
-        }
+    fn forward<T: Real>(Forward { parameters: (frequency,), x, y, .. }: Forward<Self, T>) {
+        *y = (frequency * x).map(T::sin);
     }
 
-    fn backward<T: Real>(Backward { parameters, x, dy, mut dx, .. }: Backward<T>) {
-        let [frequency] = parameters.tensors();
-        let mut gradients = parameters.gradients();
-        for i in 0..x.len() {
-            let slope = dy[i] * (frequency[i % N] * x[i]).cos();
-            // The first layer is asked for no `dx`, and a frozen layer for no gradients.
-            if let Some(dx) = &mut dx {
-                dx[i] = slope * frequency[i % N];
-            }
-            if let Some([frequency_gradient]) = &mut gradients {
-                frequency_gradient[i % N] += slope * x[i];
-            }
-        }
+    fn backward<T: Real>(
+        Backward { parameters: (frequency,), gradients: (dfrequency,), x, dy, dx, .. }: Backward<Self, T>,
+    ) {
+        let dangle = dy * (frequency * x).map(T::cos);
+        *dx = dangle * frequency;
+        *dfrequency += dangle * x;
     }
 }
 

@@ -2,8 +2,8 @@
 
 use crate::data::check_classes;
 use crate::error::{at_path, plain};
-use crate::layer::Ending;
-use crate::network::run::ending;
+use crate::network::run::PlanOf;
+use crate::plan::{Plan, output::OutputForm};
 use crate::{Error, ImageFolder, Model, Network, PictureShape, Preprocessing, Real, Shape, Tensor, Weights};
 use alloc::string::{String, ToString};
 use alloc::{boxed::Box, format, vec, vec::Vec};
@@ -108,7 +108,7 @@ impl<N: Network<Input: PictureShape>, T: Real> Classifier<N, T> {
 
     fn guess(&self, input: &Tensor<N::Input, T>) -> Guess {
         let outputs = self.model.predict(input).as_slice().iter().map(|output| output.as_f64()).collect();
-        let probabilities = probabilities(ending::<N>(), outputs);
+        let probabilities = probabilities(const { output_form::<N>() }, outputs);
         let class = (0..probabilities.len())
             .fold(0, |best, next| if probabilities[next] > probabilities[best] { next } else { best });
         Guess { class, name: self.classes[class].clone(), probabilities }
@@ -170,12 +170,27 @@ impl<N: Network, T: Real> fmt::Debug for Classifier<N, T> {
     }
 }
 
+/// What the network returns, unless that is neither logits nor probabilities.
+const fn output_form<N: Network>() -> OutputForm {
+    let form = PlanOf::<N>::GRAPH.form(0);
+    assert!(!matches!(form, OutputForm::Mixed), "a classifier's output must be all logits or all probabilities");
+    form
+}
+
 /// The probability of each class. A single output speaks for the second of two.
-fn probabilities(ending: Ending, outputs: Vec<f64>) -> Vec<f64> {
-    match (ending, &outputs[..]) {
-        (Ending::Sigmoid, &[second]) => vec![1.0 - second, second],
-        (Ending::Linear, &[second]) => probabilities(ending, vec![0.0, second]),
-        (Ending::Sigmoid | Ending::Softmax, _) => outputs,
+fn probabilities(form: OutputForm, outputs: Vec<f64>) -> Vec<f64> {
+    match (form, &outputs[..]) {
+        (OutputForm::Sigmoid | OutputForm::SigmoidProbabilities | OutputForm::SoftmaxProbabilities, &[second]) => {
+            vec![1.0 - second, second]
+        }
+        (OutputForm::Plain, &[second]) => probabilities(form, vec![0.0, second]),
+        (
+            OutputForm::Sigmoid
+            | OutputForm::Softmax
+            | OutputForm::SigmoidProbabilities
+            | OutputForm::SoftmaxProbabilities,
+            _,
+        ) => outputs,
         _ => {
             let largest = outputs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
             let powers = outputs.iter().map(|logit| (logit - largest).exp());

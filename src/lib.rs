@@ -16,9 +16,9 @@
 //! |---|---|
 //! | Declare a network | [`network!`], [`Mlp`], and layers such as [`Dense`], [`Conv`] and [`Lstm`] |
 //! | Predict, stream, save and load | [`Model`] |
-//! | Train | `Trainer`, or [`Tape`] for a loop of your own with no heap |
+//! | Train | `Trainer`, or [`Tape`] for a loop of your own with no heap, and `BatchTape` for one on batches |
 //! | Compute with numbers | [`Tensor`] |
-//! | Write a layer or a loss | [`layer::Layer`], [`Loss`] |
+//! | Write a layer or a loss | [`layer::typed::TypedLayer`], [`layer::Layer`], [`Loss`] |
 //!
 //! The README lists the features, and the line of `Cargo.toml` that makes a debug build fast.
 #![no_std]
@@ -47,6 +47,8 @@ mod tensor;
 
 pub mod layer;
 
+mod plan;
+
 mod network;
 
 mod weights;
@@ -73,9 +75,11 @@ pub use error::Error;
 pub use kernel::InstructionSet;
 pub use layer::all::*;
 pub use nalgebra;
+#[cfg(feature = "alloc")]
+pub use network::{BatchGradient, BatchOutput, BatchOutputGradient, BatchPass, BatchTape};
 pub use network::{
-    Gradients, Init, LayerView, LossGradient, Mlp, Model, Named, Network, Output, OutputGradient, Pass, State, Summary,
-    Tape, Workspace,
+    Gradients, Graph, Init, LayerView, LossGradient, Mlp, Model, Named, Network, Output, OutputGradient, Pass, State,
+    Summary, Tape, Workspace,
 };
 pub use rand;
 pub use real::Real;
@@ -90,27 +94,33 @@ pub mod prelude {
     #[cfg(feature = "image")]
     pub use crate::Classifier;
     pub use crate::layer::all::*;
-    pub use crate::{Adam, AdamW, BinaryCrossEntropy, CrossEntropy, Huber, Loss, Mae, Mse, Sgd};
-    pub use crate::{Gradients, Init, Mlp, Model, Network, State, Tape, Workspace, include_model, network};
+    pub use crate::{Adam, AdamW, BinaryCrossEntropy, CrossEntropy, Huber, Loss, Mae, Mse, Scaled, Sgd};
+    #[cfg(feature = "alloc")]
+    pub use crate::{BatchTape, Trainer, Weights, data::prelude::*};
+    pub use crate::{Gradients, Graph, Init, Mlp, Model, Network, State, Tape, Workspace, include_model, network};
     pub use crate::{
         Real, ReshapeAny, Shape, Shape1, Shape2, Shape3, Shape4, Tensor, Tensor1, Tensor2, Tensor3, Tensor4,
         TensorShape,
     };
-    #[cfg(feature = "alloc")]
-    pub use crate::{Trainer, Weights, data::prelude::*};
 }
 
 /// What the macros expand to.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::layer::chain::{Chain, Empty};
-    pub use crate::network::declare::{Append, Prefix};
-    pub use crate::network::diagnose::{Message, NotALayer, Pick, Probe, Rank, require, require_output};
-    pub use crate::network::run::{arena_len, block_len, memory, record_len};
+    pub use crate::layer::kind::Kind;
+    pub use crate::layer::text::{Message, Piece};
+    pub use crate::layer::visit::{BlockOutput, ChildAt, HasChild, Nth, Position, Sparse, Visitor};
+    pub use crate::network::Sizes;
+    pub use crate::network::declare::{Found, NotALayer, Pick, Prefix, Probe, Rank, require_layer};
+    pub use crate::network::named::{Applies, Member};
+    pub use crate::plan::{ALL_LAYERS, Plan, Planned, graph::node_count};
+    #[cfg(feature = "alloc")]
+    pub use alloc::boxed::Box;
+    pub use shapewise_macros::network;
 }
 
 #[doc(hidden)]
-pub use kernel::internals as __kernel;
+pub use {kernel::internals as __kernel, plan::internals as __plan};
 
 /// Compiles and runs the examples of the manual.
 #[cfg(all(doctest, feature = "image", feature = "plot"))]

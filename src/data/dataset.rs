@@ -1,11 +1,13 @@
 //! The `Dataset` trait, slices as data sets, and splitting.
 
-use crate::{Error, Real, Tensor, TensorShape};
+use crate::tensor::copy;
+use crate::{Error, Real, Shapes, Tensors, TensorsOf};
 use alloc::vec::Vec;
 use core::{marker::PhantomData, ops::Range};
 use rand::{Rng, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-/// Inputs of the shape `S`, each with a target: a `usize` class, or a tensor.
+/// Inputs of the shape `S`, each with a target: a `usize` class, or a tensor. For a network with several inputs or
+/// outputs, an input or a target is a tuple.
 ///
 /// A slice, array or `Vec` of `(input, target)` pairs is one, and so is a pair `(inputs, targets)` of them.
 ///
@@ -32,7 +34,7 @@ use rand::{Rng, SeedableRng, rngs::Xoshiro256PlusPlus};
     message = "`{Self}` is not a data set of `{T}` inputs with the shape `{S}`",
     note = "a data set is a slice of `(input, target)` pairs, a pair `(inputs, targets)`, or a type that implements `Dataset`"
 )]
-pub trait Dataset<S: TensorShape, T: Real = f32>: Sync {
+pub trait Dataset<S: Shapes, T: Real = f32>: Sync {
     /// What the network should make of an input.
     type Target;
 
@@ -45,7 +47,7 @@ pub trait Dataset<S: TensorShape, T: Real = f32>: Sync {
     }
 
     /// Overwrites `into` with an input.
-    fn input(&self, index: usize, into: &mut Tensor<S, T>);
+    fn input(&self, index: usize, into: &mut Tensors<S, T>);
 
     /// The target of an input.
     fn target(&self, index: usize) -> &Self::Target;
@@ -70,7 +72,7 @@ pub trait Dataset<S: TensorShape, T: Real = f32>: Sync {
 
     #[doc(hidden)]
     #[inline]
-    fn input_at(&self, index: usize, _step: usize, into: &mut Tensor<S, T>) {
+    fn input_at(&self, index: usize, _step: usize, into: &mut Tensors<S, T>) {
         self.input(index, into);
     }
 
@@ -83,7 +85,7 @@ pub trait Dataset<S: TensorShape, T: Real = f32>: Sync {
     /// Consecutive inputs, if they lie together and need no copy.
     #[doc(hidden)]
     #[inline]
-    fn inputs(&self, _indices: Range<usize>) -> Option<&[Tensor<S, T>]> {
+    fn inputs(&self, _indices: Range<usize>) -> Option<&[Tensors<S, T>]> {
         None
     }
 }
@@ -105,31 +107,31 @@ macro_rules! containers {
             }
         }
 
-        impl<S: TensorShape, T: Real, Y: Sync, $($generics)*> Dataset<S, T> for $of_pairs {
+        impl<S: Shapes<Tensors<T> = X>, T: Real, X: TensorsOf<S, T>, Y: Sync, $($generics)*> Dataset<S, T> for $of_pairs {
             type Target = Y;
 
             fn len(&self) -> usize {
                 self.items().len()
             }
 
-            fn input(&self, index: usize, into: &mut Tensor<S, T>) {
-                into.as_mut_slice().copy_from_slice(self[index].0.as_slice());
+            fn input(&self, index: usize, into: &mut Tensors<S, T>) {
+                copy::<S, T>(&self[index].0, into);
             }
 
             fn target(&self, index: usize) -> &Y {
                 &self[index].1
             }
 
-            fn inputs(&self, indices: Range<usize>) -> Option<&[Tensor<S, T>]> {
+            fn inputs(&self, indices: Range<usize>) -> Option<&[Tensors<S, T>]> {
                 (indices.len() == 1).then(|| core::slice::from_ref(&self[indices.start].0))
             }
         }
     )*};
 }
 containers! {
-    [] [Item], [(Tensor<S, T>, Y)];
-    [const N: usize] [Item; N], [(Tensor<S, T>, Y); N];
-    [] Vec<Item>, Vec<(Tensor<S, T>, Y)>;
+    [] [Item], [(X, Y)];
+    [const N: usize] [Item; N], [(X, Y); N];
+    [] Vec<Item>, Vec<(X, Y)>;
 }
 
 impl<Container: Items + ?Sized> Items for &Container {
@@ -141,7 +143,9 @@ impl<Container: Items + ?Sized> Items for &Container {
     }
 }
 
-impl<S: TensorShape, T: Real, Inputs: Items<Item = Tensor<S, T>>, Targets: Items> Dataset<S, T> for (Inputs, Targets) {
+impl<S: Shapes<Tensors<T> = X>, T: Real, X: TensorsOf<S, T>, Inputs: Items<Item = X>, Targets: Items> Dataset<S, T>
+    for (Inputs, Targets)
+{
     type Target = Targets::Item;
 
     #[inline]
@@ -150,8 +154,8 @@ impl<S: TensorShape, T: Real, Inputs: Items<Item = Tensor<S, T>>, Targets: Items
     }
 
     #[inline]
-    fn input(&self, index: usize, into: &mut Tensor<S, T>) {
-        into.as_mut_slice().copy_from_slice(self.0.items()[index].as_slice());
+    fn input(&self, index: usize, into: &mut Tensors<S, T>) {
+        copy::<S, T>(&self.0.items()[index], into);
     }
 
     #[inline]
@@ -165,7 +169,7 @@ impl<S: TensorShape, T: Real, Inputs: Items<Item = Tensor<S, T>>, Targets: Items
     }
 
     #[inline]
-    fn inputs(&self, indices: Range<usize>) -> Option<&[Tensor<S, T>]> {
+    fn inputs(&self, indices: Range<usize>) -> Option<&[Tensors<S, T>]> {
         Some(&self.0.items()[indices])
     }
 }
@@ -184,7 +188,7 @@ impl<D: ?Sized, S, T> Subset<'_, D, S, T> {
     }
 }
 
-impl<S: TensorShape, T: Real, D: Dataset<S, T> + ?Sized> Dataset<S, T> for Subset<'_, D, S, T> {
+impl<S: Shapes, T: Real, D: Dataset<S, T> + ?Sized> Dataset<S, T> for Subset<'_, D, S, T> {
     type Target = D::Target;
     const HAS_STEPS: bool = D::HAS_STEPS;
 
@@ -192,7 +196,7 @@ impl<S: TensorShape, T: Real, D: Dataset<S, T> + ?Sized> Dataset<S, T> for Subse
         self.indices.len()
     }
 
-    fn input(&self, index: usize, into: &mut Tensor<S, T>) {
+    fn input(&self, index: usize, into: &mut Tensors<S, T>) {
         self.data.input(self.indices[index], into);
     }
 
@@ -208,7 +212,7 @@ impl<S: TensorShape, T: Real, D: Dataset<S, T> + ?Sized> Dataset<S, T> for Subse
         self.data.steps(self.indices[index])
     }
 
-    fn input_at(&self, index: usize, step: usize, into: &mut Tensor<S, T>) {
+    fn input_at(&self, index: usize, step: usize, into: &mut Tensors<S, T>) {
         self.data.input_at(self.indices[index], step, into);
     }
 
@@ -230,7 +234,7 @@ impl<S: TensorShape, T: Real, D: Dataset<S, T> + ?Sized> Dataset<S, T> for Subse
 ///
 /// # Errors
 /// If either part would be empty.
-pub fn split<S: TensorShape, T: Real, D: Dataset<S, T> + ?Sized>(
+pub fn split<S: Shapes, T: Real, D: Dataset<S, T> + ?Sized>(
     data: &D,
     held_out: f64,
     seed: u64,

@@ -108,6 +108,11 @@ impl<S: PictureShape> ImageFolder<S> {
     pub fn preprocessing(&self) -> Preprocessing {
         self.content.preprocessing
     }
+
+    /// Overwrites `into` with a picture. It is [`Dataset::input`], and lets the tensor decide the set's shape.
+    pub fn input<T: Real>(&self, index: usize, into: &mut Tensor<S, T>) {
+        self.content.preprocessing.finish(&self.content.pixels[index * S::LEN..][..S::LEN], into);
+    }
 }
 
 impl<S: PictureShape, T: Real> Dataset<S, T> for ImageFolder<S> {
@@ -118,7 +123,7 @@ impl<S: PictureShape, T: Real> Dataset<S, T> for ImageFolder<S> {
     }
 
     fn input(&self, index: usize, into: &mut Tensor<S, T>) {
-        self.content.preprocessing.finish(&self.content.pixels[index * S::LEN..][..S::LEN], into);
+        self.input(index, into);
     }
 
     fn target(&self, index: usize) -> &usize {

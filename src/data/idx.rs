@@ -58,6 +58,11 @@ impl<S: TensorShape> Idx<S> {
     pub fn labels(&self) -> &[usize] {
         &self.labels
     }
+
+    /// Overwrites `into` with a picture. It is [`Dataset::input`], and lets the tensor decide the set's shape.
+    pub fn input<T: Real>(&self, index: usize, into: &mut Tensor<S, T>) {
+        widen(&self.pixels[index * S::LEN..][..S::LEN], 0.0, 1.0, into.as_mut_slice());
+    }
 }
 
 #[cfg(feature = "image")]
@@ -81,7 +86,7 @@ impl<S: TensorShape, T: Real> Dataset<S, T> for Idx<S> {
     }
 
     fn input(&self, index: usize, into: &mut Tensor<S, T>) {
-        widen(&self.pixels[index * S::LEN..][..S::LEN], 0.0, 1.0, into.as_mut_slice());
+        self.input(index, into);
     }
 
     fn target(&self, index: usize) -> &usize {

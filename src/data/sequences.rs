@@ -1,7 +1,7 @@
 //! Sequences of any length as a data set.
 
 use super::Dataset;
-use crate::{Error, Real, Tensor, TensorShape};
+use crate::{Error, Real, Shapes, Tensors, TensorsOf};
 use alloc::vec::Vec;
 
 /// Sequences of time steps of the shape `S`, with targets of the type `Y`. Their lengths may differ.
@@ -20,27 +20,33 @@ use alloc::vec::Vec;
 /// assert!(history.epochs[99].loss < 1e-3);
 /// # Ok::<(), shapewise::Error>(())
 /// ```
-#[derive(Clone)]
-pub struct Sequences<S: TensorShape, Y, T: Real = f32>(Vec<Sequence<S, Y, T>>);
+pub struct Sequences<S: Shapes, Y, T: Real = f32>(Vec<Sequence<S, Y, T>>);
 
-#[derive(Clone)]
-struct Sequence<S: TensorShape, Y, T: Real> {
-    inputs: Vec<Tensor<S, T>>,
+struct Sequence<S: Shapes, Y, T: Real> {
+    inputs: Vec<Tensors<S, T>>,
     /// The targets of the last steps.
     targets: Vec<Y>,
 }
 
-impl<S: TensorShape, Y, T: Real> Sequences<S, Y, T> {
+impl<S: Shapes, Y, T: Real> Sequences<S, Y, T> {
     /// No sequences yet.
     pub const fn new() -> Self {
         Self(Vec::new())
     }
+}
 
+impl<S: Shapes, Y: Clone, T: Real> Clone for Sequences<S, Y, T> {
+    fn clone(&self) -> Self {
+        Self(self.0.iter().map(|it| Sequence { inputs: it.inputs.clone(), targets: it.targets.clone() }).collect())
+    }
+}
+
+impl<S: Shapes<Tensors<T> = X>, X: TensorsOf<S, T>, Y, T: Real> Sequences<S, Y, T> {
     /// Adds a sequence with a target at each step.
     ///
     /// # Errors
     /// If it is empty, or there are not as many targets as inputs.
-    pub fn push(&mut self, inputs: impl Into<Vec<Tensor<S, T>>>, targets: impl Into<Vec<Y>>) -> Result<(), Error> {
+    pub fn push(&mut self, inputs: impl Into<Vec<X>>, targets: impl Into<Vec<Y>>) -> Result<(), Error> {
         let (inputs, targets) = (inputs.into(), targets.into());
         Error::check_length("targets, one for each step", inputs.len(), targets.len())?;
         self.add(Sequence { inputs, targets })
@@ -50,7 +56,7 @@ impl<S: TensorShape, Y, T: Real> Sequences<S, Y, T> {
     ///
     /// # Errors
     /// If it is empty.
-    pub fn push_last(&mut self, inputs: impl Into<Vec<Tensor<S, T>>>, target: Y) -> Result<(), Error> {
+    pub fn push_last(&mut self, inputs: impl Into<Vec<X>>, target: Y) -> Result<(), Error> {
         self.add(Sequence { inputs: inputs.into(), targets: alloc::vec![target] })
     }
 
@@ -63,14 +69,14 @@ impl<S: TensorShape, Y, T: Real> Sequences<S, Y, T> {
     }
 }
 
-impl<S: TensorShape, Y, T: Real> Default for Sequences<S, Y, T> {
+impl<S: Shapes, Y, T: Real> Default for Sequences<S, Y, T> {
     fn default() -> Self {
         Self::new()
     }
 }
 
 /// Seen as plain samples, a sequence is its last step.
-impl<S: TensorShape, Y: Sync, T: Real> Dataset<S, T> for Sequences<S, Y, T> {
+impl<S: Shapes, Y: Sync, T: Real> Dataset<S, T> for Sequences<S, Y, T> {
     type Target = Y;
     const HAS_STEPS: bool = true;
 
@@ -78,7 +84,7 @@ impl<S: TensorShape, Y: Sync, T: Real> Dataset<S, T> for Sequences<S, Y, T> {
         self.0.len()
     }
 
-    fn input(&self, index: usize, into: &mut Tensor<S, T>) {
+    fn input(&self, index: usize, into: &mut Tensors<S, T>) {
         self.input_at(index, self.steps(index) - 1, into);
     }
 
@@ -92,8 +98,8 @@ impl<S: TensorShape, Y: Sync, T: Real> Dataset<S, T> for Sequences<S, Y, T> {
     }
 
     #[inline]
-    fn input_at(&self, index: usize, step: usize, into: &mut Tensor<S, T>) {
-        into.as_mut_slice().copy_from_slice(self.0[index].inputs[step].as_slice());
+    fn input_at(&self, index: usize, step: usize, into: &mut Tensors<S, T>) {
+        crate::tensor::copy::<S, T>(&self.0[index].inputs[step], into);
     }
 
     #[inline]

@@ -12,6 +12,7 @@ pub(crate) mod convolution;
 mod depthwise;
 mod direct;
 pub(crate) mod dispatch;
+pub(crate) mod elementwise;
 pub(crate) mod factors;
 pub(crate) mod math;
 pub(crate) mod matrix;

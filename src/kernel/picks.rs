@@ -40,13 +40,28 @@ const fn pieces(it: &Convolution, lanes: usize) -> usize {
 /// The room that either gradient needs, with vectors of any width.
 pub const fn room(it: &Convolution) -> usize {
     let wide = widened(it, 16);
-    max(it.outputs * pieces(it, 16) * 16, it.outputs * wide.fan_in() + wide.padded()[1])
+    max(
+        it.outputs * pieces(it, 16) * 16,
+        it.outputs * wide.fan_in() + if sums_in_place(it) { 0 } else { wide.padded()[1] },
+    )
+}
+
+/// The fewest input channels that are worth padding to whole vectors.
+const FEWEST_WIDENED: usize = 4;
+
+/// Whether the sums of the input's gradient need no padding of any kind, and so can lie in it.
+#[inline(always)]
+const fn sums_in_place(it: &Convolution) -> bool {
+    widened(it, 16).padded()[1] == it.rows.input * it.columns.input * it.inputs
 }
 
 /// The convolution with its input channels padded to whole vectors.
 #[inline(always)]
 const fn widened(it: &Convolution, lanes: usize) -> Convolution {
-    Convolution { inputs: it.inputs.next_multiple_of(lanes), ..*it }
+    Convolution {
+        inputs: if it.inputs < FEWEST_WIDENED { it.inputs } else { it.inputs.next_multiple_of(lanes) },
+        ..*it
+    }
 }
 
 kernel! {
@@ -95,8 +110,8 @@ fn picked_filters<V: Vector>(
     room: &mut [V::Real],
 ) {
     let (layer, it) = (plan.get(), widened(&plan.get(), V::LANES));
-    let (filters, sums) = room.split_at_mut(it.outputs * it.fan_in());
-    let (sums, [line, _], (run, starts)) = (&mut sums[..it.padded()[1]], it.padded(), runs(&it));
+    let (filters, padded) = room.split_at_mut(it.outputs * it.fan_in());
+    let ([line, len], (run, starts)) = (it.padded(), runs(&it));
     if it.inputs > layer.inputs {
         filters.fill(V::Real::ZERO);
     }
@@ -106,6 +121,7 @@ fn picked_filters<V: Vector>(
 
     let dx_line = it.columns.input * layer.inputs;
     for ((gradients, places), dx) in picks.by_sample().zip(dx.chunks_exact_mut(it.rows.input * dx_line)) {
+        let sums = if sums_in_place(&layer) { &mut *dx } else { &mut padded[..len] };
         sums.fill(V::Real::ZERO);
         for (output, filter) in filters.chunks_exact(it.fan_in()).enumerate() {
             for (gradients, places) in gradients.chunks_exact(it.outputs).zip(places.chunks_exact(it.outputs)) {
@@ -120,8 +136,11 @@ fn picked_filters<V: Vector>(
                 }
             }
         }
+        if sums_in_place(&layer) {
+            continue;
+        }
         for (row, dx) in dx.chunks_exact_mut(dx_line).enumerate() {
-            let sums = &sums[(it.rows.before + row) * line + it.columns.before * it.inputs..];
+            let sums = &padded[(it.rows.before + row) * line + it.columns.before * it.inputs..];
             for (dx, sums) in dx.chunks_exact_mut(layer.inputs).zip(sums.chunks_exact(it.inputs)) {
                 spans!(V, layer.inputs, |span| zero.read(sums, span).write(dx, span));
             }

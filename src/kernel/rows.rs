@@ -125,22 +125,18 @@ fn add_elements<V: Vector>(zero: V, _: impl Plan<()>, from: &[V::Real], to: &mut
 }
 
 kernel! {
-    /// `y = max(x * scale + shift, floor)`, with a scale and a shift for each column. Without `x`, it works in place.
-    pub fn scale_columns(plan: usize, x: Option<&[T]>, scale_shift: [&[T]; 2], floor: T, y: &mut [T]) = scaled
+    /// `y = max((x - centre) scale + shift, floor)`, with a centre, a scale and a shift for each column.
+    ///
+    /// Without `x`, it works in place. An empty shift is zeros. A large centre would cancel if it were part of the shift.
+    pub fn scale_columns(plan: usize, x: Option<&[T]>, centre_scale_shift: [&[T]; 3], floor: T, y: &mut [T]) = scaled
 }
 
-kernel! {
-    /// [`scale_columns`] of `x - centre`. Taking a large centre off afterwards, in the shift, would cancel.
-    pub fn scale_centred_columns(plan: usize, x: Option<&[T]>, centre_scale_shift: [&[T]; 3], floor: T, y: &mut [T]) = scaled
-}
-
-/// `columns` is a centre if there are three, then a scale and a shift.
 #[inline(always)]
-fn scaled<V: Vector, const N: usize>(
+fn scaled<V: Vector>(
     zero: V,
     plan: impl Plan<usize>,
     x: Option<&[V::Real]>,
-    columns: [&[V::Real]; N],
+    [centre, scale, shift]: [&[V::Real]; 3],
     floor: V::Real,
     y: &mut [V::Real],
 ) {
@@ -150,12 +146,10 @@ fn scaled<V: Vector, const N: usize>(
     for (number, y) in y.chunks_mut(band).enumerate() {
         let x = x.map(|x| &x[number * band..][..y.len()]);
         spans!(V, width, |span| {
-            let centre = if const { N == 3 } { zero.read(columns[0], span) } else { zero };
-            let (scale, shift, mut span) = (zero.read(columns[N - 2], span), zero.read(columns[N - 1], span), span);
+            let (centre, scale, mut span) = (zero.read(centre, span), zero.read(scale, span), span);
+            let shift = if shift.is_empty() { zero } else { zero.read(shift, span) };
             while span.start + span.len <= y.len() {
-                let value = zero.read(x.unwrap_or(y), span);
-                let centred = if const { N == 3 } { value - centre } else { value };
-                centred.mul_add(scale, shift).at_least(floor).write(y, span);
+                (zero.read(x.unwrap_or(y), span) - centre).mul_add(scale, shift).at_least(floor).write(y, span);
                 span = span.shifted(width);
             }
         });

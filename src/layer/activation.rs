@@ -1,19 +1,61 @@
 //! Activations: a function of each number, and its slope. The backward pass is `dx = dy * slope`.
 
 use super::options::ratio;
-use super::{Backward, Ending, Fault, Forward, Layer, Name, Parameters, Traits};
+use super::{Backward, Fault, Forward, Kind, Layer, Name, Reads};
 use crate::kernel::math::{exp, exp_m1, normal_cdf, sigmoid, tanh};
 use crate::kernel::rows::{Elements, TINY};
-use crate::kernel::{Fixed, Plan, Vector, kernel, spans};
-use crate::{Real, Shape};
+use crate::kernel::{Constant, Fixed, Plan, Vector, kernel, spans};
+use crate::{Real, Shape, fault};
 
-/// Defines an activation from its value and slope. Both may use a coefficient `a`; the slope may use the value `y`.
-macro_rules! activation {
-    (
-        $(#[$doc:meta])* $layer:ident $(<$numerator:ident = $top:literal, $denominator:ident = $bottom:literal>)?
-        { increasing: $increasing:literal, $(ending: $ending:ident,)? value: |$x:ident, $a:pat_param| $value:expr,
-          slope: |$slope_x:pat_param, $y:pat_param, $slope_a:pat_param| $slope:expr $(,)? }
-    ) => {
+/// An activation as a value, so that the planner can move it.
+#[derive(Clone, Copy, Debug)]
+pub struct Activation {
+    pub(crate) function: Function,
+    pub(crate) coefficient: f64,
+    /// Whether it never turns a larger number into a smaller one.
+    pub(crate) is_increasing: bool,
+}
+
+const fn coefficient(activation: Option<Activation>) -> f64 {
+    if let Some(activation) = activation { activation.coefficient } else { 0.0 }
+}
+
+/// The two passes of a function, on samples of the shape `S`, given its coefficient.
+trait Passes {
+    fn forward<S: Shape, T: Real>(coefficient: T, pass: Forward<T>);
+    fn backward<S: Shape, T: Real>(coefficient: T, pass: Backward<T>);
+}
+
+/// Defines each activation from its value and slope. Both may use a coefficient `a`. The slope may use what it `reads`.
+macro_rules! activations {
+    ($(
+        $(#[$doc:meta])* $layer:ident $(<$numerator:ident = $top:literal, $denominator:ident = $bottom:literal>)? {
+            increasing: $increasing:literal,
+            reads: $reads:ident,
+            value: |$x:ident, $a:pat_param| $value:expr,
+            slope: |$slope_x:pat_param, $y:pat_param, $slope_a:pat_param| $slope:expr $(,)?
+        }
+    )*) => {
+        /// The function of an [`Activation`].
+        #[derive(Clone, Copy, Debug)]
+        pub(crate) enum Function {
+            $($layer,)*
+        }
+
+        /// The forward pass of the activation `A`, where the planner has moved it.
+        pub(crate) fn forward<A: Constant<Option<Activation>>, S: Shape, T: Real>(pass: Forward<T>) {
+            $(if const { matches!(A::VALUE, Some(Activation { function: Function::$layer, .. })) } {
+                <$layer as Passes>::forward::<S, T>(T::of(const { coefficient(A::VALUE) }), pass);
+            } else)* {}
+        }
+
+        /// Its backward pass.
+        pub(crate) fn backward<A: Constant<Option<Activation>>, S: Shape, T: Real>(pass: Backward<T>) {
+            $(if const { matches!(A::VALUE, Some(Activation { function: Function::$layer, .. })) } {
+                <$layer as Passes>::backward::<S, T>(T::of(const { coefficient(A::VALUE) }), pass);
+            } else)* {}
+        }
+    $(
         $(#[$doc])*
         ///
         /// ```
@@ -44,11 +86,31 @@ macro_rules! activation {
 
             #[inline(always)]
             fn slopes<V: Vector>(zero: V, _: impl Plan<()>, a: V::Real, [x, y]: [&[V::Real]; 2], dy: &[V::Real], dx: &mut [V::Real]) {
+                // What the slope does not read is not kept.
+                let [x, y] = match Reads::$reads {
+                    Reads::Input => [x, x],
+                    Reads::Output => [y, y],
+                    _ => [x, y],
+                };
                 let (x, y, dx) = (&x[..dy.len()], &y[..dy.len()], &mut dx[..dy.len()]);
                 spans!(V, dy.len(), |span| {
                     let ($slope_x, $y, $slope_a) = (zero.read(x, span), zero.read(y, span), zero.splat(a));
                     (zero.read(dy, span) * $slope).write(dx, span);
                 });
+            }
+
+            impl Passes for $layer {
+                #[inline(always)]
+                fn forward<S: Shape, T: Real>(coefficient: T, pass: Forward<T>) {
+                    apply(Fixed::<Elements<S>>::PLAN, coefficient, pass.input(), pass.y);
+                }
+
+                #[inline(always)]
+                fn backward<S: Shape, T: Real>(coefficient: T, Backward { x, y, dy, dx, .. }: Backward<T>) {
+                    if let Some(dx) = dx {
+                        derive(Fixed::<Elements<S>>::PLAN, coefficient, [x, y], dy, dx);
+                    }
+                }
             }
 
             impl$(<const $numerator: u64, const $denominator: u64>)? $layer$(<$numerator, $denominator>)? {
@@ -61,29 +123,26 @@ macro_rules! activation {
                     true => Name::new(stringify!($layer), &[]),
                     false => Name::with_ratio(stringify!($layer), Self::COEFFICIENT),
                 };
-                const FAULT: Fault = Fault::Option.when(Self::COEFFICIENT[1] == 0);
-                const TRAITS: Traits =
-                    Traits { in_place: true, is_increasing: $increasing, is_relu: matches!(stringify!($layer).as_bytes(), b"Relu"), $(ending: Ending::$ending,)? ..Traits::NONE };
+                const READS: Reads = Reads::$reads;
+                const FAULT: Fault = fault!(Self::COEFFICIENT[1] == 0 => "has a coefficient whose denominator is 0");
+                const KIND: Kind = Kind::Activation(Activation {
+                    function: Function::$layer,
+                    coefficient: ratio(Self::COEFFICIENT),
+                    is_increasing: $increasing,
+                });
 
                 #[inline(always)]
-                fn forward<T: Real>(Forward { x, y, .. }: Forward<T>) {
-                    apply(Fixed::<Elements<In>>::PLAN, T::of(const { ratio(Self::COEFFICIENT) }), Some(x), y);
+                fn forward<T: Real>(pass: Forward<T>) {
+                    <$layer as Passes>::forward::<In, T>(T::of(const { ratio(Self::COEFFICIENT) }), pass);
                 }
 
                 #[inline(always)]
-                fn predict_in_place<T: Real, const RELU: bool>(_: Parameters<T>, values: &mut [T], _: &mut [T]) {
-                    apply(Fixed::<Elements<In>>::PLAN, T::of(const { ratio(Self::COEFFICIENT) }), None, values);
-                }
-
-                #[inline(always)]
-                fn backward<T: Real>(Backward { x, y, dy, dx, .. }: Backward<T>) {
-                    if let Some(dx) = dx {
-                        derive(Fixed::<Elements<In>>::PLAN, T::of(const { ratio(Self::COEFFICIENT) }), [x, y], dy, dx);
-                    }
+                fn backward<T: Real>(pass: Backward<T>) {
+                    <$layer as Passes>::backward::<In, T>(T::of(const { ratio(Self::COEFFICIENT) }), pass);
                 }
             }
         };
-    };
+    )*};
 }
 
 /// `yes` where `x` is above zero, else `no`.
@@ -114,90 +173,82 @@ fn gelu_gate<V: Vector>(x: V) -> V {
     sigmoid(x * (x * x).mul_add(x.constant(GELU_SCALE * GELU_CUBE), x.constant(GELU_SCALE)))
 }
 
-activation! {
+activations! {
     /// `y = 1 / (1 + e⁻ˣ)`, with the slope `y (1 - y)`. PyTorch's `nn.Sigmoid`.
     Sigmoid {
         increasing: true,
-        ending: Sigmoid,
+        reads: Output,
         value: |x, _| sigmoid(x),
         slope: |_, y, _| y * (y.constant(1.0) - y),
     }
-}
 
-activation! {
     /// `y = tanh x`, with the slope `1 - y²`. PyTorch's `nn.Tanh`.
     Tanh {
         increasing: true,
+        reads: Output,
         value: |x, _| tanh(x),
         slope: |_, y, _| y.constant(1.0) - y * y,
     }
-}
 
-activation! {
     /// `y = max(x, 0)`, with the slope 1 above zero and 0 elsewhere. PyTorch's `nn.ReLU`.
     Relu {
         increasing: true,
+        reads: Output,
         value: |x, _| x.at_least(x.constant(0.0)),
         slope: |_, y, _| if_positive(y, y.constant(1.0), y.constant(0.0)),
     }
-}
 
-activation! {
     /// `y = min(max(x, 0), 6)`, with the slope 1 between the two corners. PyTorch's `nn.ReLU6`.
     Relu6 {
         increasing: true,
+        reads: Output,
         value: |x, _| x.at_least(x.constant(0.0)).at_most(x.constant(6.0)),
         slope: |_, y, _| if_between(y, [0.0, 6.0], y.constant(1.0)),
     }
-}
 
-activation! {
     /// `y = x` above zero and `a x` elsewhere, where `a` is the fraction given. PyTorch's `nn.LeakyReLU`.
     ///
     /// `LeakyRelu` has `a = 0.01`, and `LeakyRelu<1, 5>` has `a = 0.2`. As a value, that is `LeakyRelu::<1, 5> {}`.
     LeakyRelu<NUMERATOR = 1, DENOMINATOR = 100> {
         increasing: true,
+        reads: Output,
         value: |x, a| if_positive(x, x, a * x),
-        slope: |x, _, a| if_positive(x, x.constant(1.0), a),
+        slope: |_, y, a| if_positive(y, y.constant(1.0), a),
     }
-}
 
-activation! {
     /// `y = x` above zero and `a (eˣ - 1)` elsewhere, where its slope is `y + a`. PyTorch's `nn.ELU`.
     ///
     /// `Elu` has `a = 1`, and `Elu<1, 2>` has `a = 0.5`.
     Elu<NUMERATOR = 1, DENOMINATOR = 1> {
         increasing: true,
+        reads: Output,
         value: |x, a| if_positive(x, x, a * exp_m1(x)),
-        slope: |x, y, a| if_positive(x, x.constant(1.0), y + a),
+        slope: |_, y, a| if_positive(y, y.constant(1.0), y + a),
     }
-}
 
-activation! {
     /// `y = x s` with `s = sigmoid(x)`, and the slope `s + y (1 - s)`. PyTorch's `nn.SiLU`.
     Swish {
         increasing: false,
+        reads: Both,
         value: |x, _| x * sigmoid(x),
         slope: |x, y, _| {
             let s = sigmoid(x);
             y.mul_add(x.constant(1.0) - s, s)
         },
     }
-}
 
-activation! {
     /// `y = x Φ(x)`, with the slope `Φ(x) + x φ(x)`, for the normal distribution `Φ`. PyTorch's `nn.GELU`.
     Gelu {
         increasing: false,
+        reads: Input,
         value: |x, _| x * normal_cdf(x),
         slope: |x, _, _| (x * exp(x * x * x.constant(-0.5))).mul_add(x.constant(GELU_SCALE / 4.0), normal_cdf(x)),
     }
-}
 
-activation! {
     /// [`Gelu`] with `Φ` approximated through `tanh`. PyTorch's `nn.GELU(approximate="tanh")`.
     GeluTanh {
         increasing: false,
+        reads: Both,
         value: |x, _| x * gelu_gate(x),
         slope: |x, y, _| {
             let s = gelu_gate(x);
@@ -205,21 +256,19 @@ activation! {
             (y * (x.constant(1.0) - s)).mul_add(inner_slope, s)
         },
     }
-}
 
-activation! {
     /// `y = x / 6 + 1 / 2`, held between 0 and 1. PyTorch's `nn.Hardsigmoid`.
     HardSigmoid {
         increasing: true,
+        reads: Input,
         value: |x, _| hard_sigmoid(x),
         slope: |x, _, _| if_between(x, [-3.0, 3.0], x.constant(1.0 / 6.0)),
     }
-}
 
-activation! {
     /// `y = x h` with `h` the [`HardSigmoid`] of `x`. PyTorch's `nn.Hardswish`.
     HardSwish {
         increasing: false,
+        reads: Input,
         value: |x, _| x * hard_sigmoid(x),
         slope: |x, _, _| hard_sigmoid(x) + if_between(x, [-3.0, 3.0], x * x.constant(1.0 / 6.0)),
     }

@@ -1,14 +1,11 @@
 //! Batch normalisation.
 
 use super::options::{LayerOption, Options};
-use super::pass::carve;
-use super::{
-    Backward, Context, Fault, Forward, Layer, Memory, Name, Parameter, Parameters, Role, Scratch, Traits, aligned,
-};
-use crate::kernel::rows::{Channels, add, scale_centred_columns, scale_columns, sum_columns};
+use super::pass::split_off;
+use super::{Backward, Context, Fault, Forward, Kind, Layer, Memory, Name, Parameter, Reads, Role, Scratch, aligned};
+use crate::kernel::rows::{Channels, add, scale_columns, sum_columns};
 use crate::kernel::{Fixed, Plan, Varying, Vector, kernel, spans};
 use crate::{Real, Shape};
-use bytemuck::fill_zeroes;
 use core::marker::PhantomData;
 
 /// Normalises each of `C` channels over the batch, PyTorch's `nn.BatchNorm1d` and `nn.BatchNorm2d`.
@@ -43,14 +40,6 @@ impl<const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> BatchNorm<C
     fn uses_batch(context: &Context, len: usize) -> bool {
         context.training && len > C
     }
-
-    /// The scale and shift of each channel, given the statistics.
-    #[inline(always)]
-    fn folded<'a, T: Real>(tensors: [&[T]; 4], mut scratch: &'a mut [T]) -> [&'a mut [T]; 2] {
-        let (scale, shift) = (carve(&mut scratch, 1, C), carve(&mut scratch, 1, C));
-        fold(Varying(()), tensors, T::of(const { Self::OPTIONS.epsilon() }), scale, shift);
-        [scale, shift]
-    }
 }
 
 impl<In: Shape, const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> Layer<In> for BatchNorm<C, A, B, D> {
@@ -65,45 +54,37 @@ impl<In: Shape, const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> 
     ];
     const MULTIPLY_ADDS: usize = In::LEN;
     const MEMORY: Memory = Memory { tape: 2 * C, scratch: Scratch::new(0, 2 * aligned(C)), ..Memory::NONE };
-    const FAULT: Fault = Fault::Mismatch
-        .when(In::DIMS.channels() != C)
-        .or(Self::OPTIONS.fault(Options::EPSILON | Options::MOMENTUM | Options::NO_AFFINE));
+    const READS: Reads = Reads::Input;
+    const FAULT: Fault = {
+        let channels = In::DIMS.channels();
+        Fault::unless_size("channels", C, channels, Self::OPTIONS.name(Name::new("BatchNorm", &[channels])))
+            .or(Self::OPTIONS.fault(Options::EPSILON | Options::MOMENTUM | Options::NO_AFFINE))
+    };
     const MIXES_SAMPLES: bool = true;
-    const TRAITS: Traits = Traits { in_place: true, takes_relu: true, ..Traits::NONE };
+    const KIND: Kind = Kind::BatchNorm;
 
     #[inline(always)]
-    fn forward<T: Real>(Forward { parameters, x, y, tape, scratch, context, .. }: Forward<T>) {
+    fn forward<T: Real>(pass: Forward<T>) {
+        let (x, Forward { parameters, y, tape, scratch, context, .. }) = (pass.input(), pass);
         let ([weight, bias, running_mean, running_variance], plan) =
             (parameters.tensors(), Fixed::<Channels<In>>::PLAN);
-        let (mean, variance) = if Self::uses_batch(&context, x.len()) {
+        let (mean, variance) = if Self::uses_batch(&context, y.len()) {
             let (mean, variance) = tape[..2 * C].split_at_mut(C);
-            measure(plan, x, mean, variance);
+            measure(plan, x.unwrap_or(y), mean, variance);
             (&*mean, &*variance)
         } else {
             (running_mean, running_variance)
         };
-        let [scale, shift] = Self::folded([weight, bias, mean, variance], scratch);
-        // The mean is taken off before scaling, which leaves only the bias to shift by.
-        if bias.is_empty() {
-            fill_zeroes(shift)
-        } else {
-            shift.copy_from_slice(bias)
-        }
-        scale_centred_columns(plan, Some(x), [mean, scale, shift], T::of(f64::NEG_INFINITY), y);
-    }
-
-    #[inline(always)]
-    fn predict_in_place<T: Real, const RELU: bool>(parameters: Parameters<T>, values: &mut [T], scratch: &mut [T]) {
-        let [scale, shift] = Self::folded(parameters.tensors(), scratch);
-        let floor = T::of(if RELU { 0.0 } else { f64::NEG_INFINITY });
-        scale_columns(Fixed::<Channels<In>>::PLAN, None, [scale, shift], floor, values);
+        let (scale, floor) = (&mut scratch[..C], T::of(if context.applies_relu { 0.0 } else { f64::NEG_INFINITY }));
+        scales(Varying(()), weight, variance, T::of(const { Self::OPTIONS.epsilon() }), scale);
+        scale_columns(plan, x, [mean, scale, bias], floor, y);
     }
 
     fn backward<T: Real>(Backward { parameters, x, dy, dx, tape, mut scratch, context, .. }: Backward<T>) {
         let uses_batch = Self::uses_batch(&context, x.len());
         let ([weight, _, running_mean, running_variance], measured) = (parameters.tensors(), tape[..2 * C].split_at(C));
         let (mean, variance) = if uses_batch { measured } else { (running_mean, running_variance) };
-        let [weight_sum, bias_sum] = [carve(&mut scratch, 1, C), carve(&mut scratch, 1, C)];
+        let [weight_sum, bias_sum] = [split_off(&mut scratch, 1, C), split_off(&mut scratch, 1, C)];
         let statistics =
             Statistics { weight, mean, variance, epsilon: T::of(const { Self::OPTIONS.epsilon() }), uses_batch };
         derive(Fixed::<Channels<In>>::PLAN, statistics, [x, dy], [weight_sum, bias_sum], dx);
@@ -133,7 +114,7 @@ struct Statistics<'a, T> {
 }
 
 kernel!(fn measure(plan: usize, x: &[T], mean: &mut [T], variance: &mut [T]) = mean_and_variance);
-kernel!(fn fold(plan: (), tensors: [&[T]; 4], epsilon: T, scale: &mut [T], shift: &mut [T]) = scale_and_shift);
+kernel!(fn scales(plan: (), weight: &[T], variance: &[T], epsilon: T, scale: &mut [T]) = weights_over_deviations);
 kernel!(fn derive(plan: usize, of: Statistics<T>, x_dy: [&[T]; 2], sums: [&mut [T]; 2], dx: Option<&mut [T]>) = slopes);
 
 /// Two passes, because the mean of squares less the square of the mean cancels badly. The first sums each
@@ -177,19 +158,17 @@ pub(super) fn read_or<V: Vector>(absent: V, tensor: &[V::Real], span: crate::ker
 }
 
 #[inline(always)]
-fn scale_and_shift<V: Vector>(
+fn weights_over_deviations<V: Vector>(
     zero: V,
     _: impl Plan<()>,
-    [weight, bias, mean, variance]: [&[V::Real]; 4],
+    weight: &[V::Real],
+    variance: &[V::Real],
     epsilon: V::Real,
     scale: &mut [V::Real],
-    shift: &mut [V::Real],
 ) {
-    spans!(V, mean.len(), |span| {
-        let factor =
-            read_or(zero.constant(1.0), weight, span) / (zero.read(variance, span) + zero.splat(epsilon)).sqrt();
-        factor.write(scale, span);
-        (read_or(zero, bias, span) - zero.read(mean, span) * factor).write(shift, span);
+    spans!(V, scale.len(), |span| {
+        let deviation = (zero.read(variance, span) + zero.splat(epsilon)).sqrt();
+        (read_or(zero.constant(1.0), weight, span) / deviation).write(scale, span);
     });
 }
 

@@ -23,7 +23,7 @@ pub const fn memory(it: &Convolution) -> Memory {
 }
 
 #[inline(always)]
-pub fn forward<G: Geometry, T: Real>(Forward { parameters, x, y, tape, state, scratch, context }: Forward<T>) {
+pub fn forward<G: Geometry, T: Real>(Forward { parameters, x, y, tape, state, scratch, context, .. }: Forward<T>) {
     let it = const { &G::CONVOLUTION };
     let (channels, slots) = (it.inputs, it.columns.reach() - 1);
     let windows = &mut (if context.recording { tape } else { scratch })[..context.samples * it.fan_in()];

@@ -1,10 +1,11 @@
 //! Convolution over pictures and signals.
 
 use super::dense::add_bias_gradient;
-use super::options::{LayerOption, Options};
-use super::{Backward, Fault, Forward, Layer, Memory, Name, Parameter, Scratch, Traits, causal};
+use super::options::{LayerOption, Options, rank_fault};
+use super::visit::{Position, Sparse, Visitor};
+use super::{Backward, Fault, Forward, Kind, Layer, Memory, Name, Parameter, Reads, Scratch, causal};
 use crate::kernel::convolution::{self, Convolution, Geometry, Picks, Room};
-use crate::{Dims, Real, Shape};
+use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;
 
 /// Convolution over a picture, PyTorch's `nn.Conv2d`: `IN` channels to `OUT`, through a `KH` by `KW` window.
@@ -168,12 +169,17 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
             2 => (2, usual | Options::CAUSAL),
             _ => (3, usual),
         };
-        Fault::Mismatch
-            .when(In::DIMS.channels() != inputs)
+        let received = In::DIMS.channels();
+        fault!(rank == 2 && In::DIMS.rank() == 1 => "takes a signal, `Shape2<CHANNELS, LENGTH>`, but receives ", In::DIMS, ": to take it as a time step, add `Causal`")
+            .or(rank_fault(In::DIMS, rank))
+            .or(fault!(received != inputs => "takes ", inputs, " channels, but receives ", In::DIMS, ": write ", received, " as its first size"))
             .or(F::OPTIONS.fault(allowed))
-            .or(F::OPTIONS.window_fault(In::DIMS, rank, [rows, columns]))
+            .or(F::OPTIONS.window_fault(In::DIMS, [rows, columns]))
             .or(Fault::ZeroSize.when(inputs * outputs == 0))
-            .or(Fault::Groups.when(groups == 0 || inputs % groups != 0 || outputs % groups != 0))
+            .or(fault!(
+                groups == 0 || inputs % groups != 0 || outputs % groups != 0 =>
+                "has `Groups<", groups, ">`, which must divide both its ", inputs, " input and its ", outputs, " output channels"
+            ))
     };
 
     #[inline(always)]
@@ -202,8 +208,8 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
     }
 
     /// The same three gradients, where a max pool has made most of `dy` zero.
-    fn backward_from_picks<T: Real>(Backward { parameters, x, dy, dx, scratch, .. }: Backward<T>, count: usize) {
-        let picks = Picks { batch: dy, len: Self::LEN, count };
+    fn backward_sparse<T: Real>(Backward { parameters, x, dy, dx, scratch, context, .. }: Backward<T>) {
+        let picks = Picks { batch: dy, len: Self::LEN, count: context.sparse_len };
         if let Some(dx) = dx {
             let [weight] = parameters.tensors();
             convolution::picked_input_gradient::<Self, T>(picks, weight, dx, scratch);
@@ -228,7 +234,8 @@ macro_rules! convolution {
                 Convolved::<In, Self>::LEN.saturating_mul(Convolved::<In, Self>::CONVOLUTION.fan_in());
             const MEMORY: Memory = Convolved::<In, Self>::MEMORY;
             const FAULT: Fault = Convolved::<In, Self>::FAULT;
-            const TRAITS: Traits = Traits { takes_picks: Convolved::<In, Self>::CONVOLUTION.takes_picks(), ..Traits::NONE };
+            const READS: Reads = if Convolved::<In, Self>::STREAMS { Reads::Neither } else { Reads::InputToLearn };
+            const KIND: Kind = Kind::Convolution { takes_sparse_gradient: Convolved::<In, Self>::CONVOLUTION.takes_picks() };
 
             #[inline(always)]
             fn forward<T: Real>(pass: Forward<T>) {
@@ -240,8 +247,18 @@ macro_rules! convolution {
                 Convolved::<In, Self>::backward(pass);
             }
 
-            fn backward_from_picks<T: Real, Pooled: Shape>(pass: Backward<T>) {
-                Convolved::<In, Self>::backward_from_picks(pass, Pooled::LEN);
+            #[inline(always)]
+            fn visit<At: Position, V: Visitor>(visitor: &mut V) {
+                visitor.convolution::<Self, In, At>();
+            }
+        }
+
+        impl<In: Shape, $(const $size: usize,)+ A, B, C, D, E> Sparse<In> for $layer<$($size,)+ A, B, C, D, E>
+        where
+            Self: Filters,
+        {
+            fn backward_sparse<T: Real>(pass: Backward<T>) {
+                Convolved::<In, Self>::backward_sparse(pass);
             }
         }
     };

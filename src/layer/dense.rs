@@ -1,7 +1,7 @@
 //! The fully connected layer.
 
 use super::options::{LayerOption, Options};
-use super::{Backward, Fault, Forward, Layer, Name, Parameter};
+use super::{Backward, Fault, Forward, Layer, Name, Parameter, Reads};
 use crate::kernel::factors::Factors;
 use crate::kernel::matrix::{By, add_outer_products, multiply, multiply_by_transpose};
 use crate::kernel::rows::{Channels, add_rows};
@@ -39,7 +39,8 @@ impl<In: Shape, const IN: usize, const OUT: usize, A: LayerOption> Layer<In> for
         Parameter::new("bias", &[OUT]).random(IN).only_if(!A::OPTIONS.has(Options::NO_BIAS)),
     ];
     const MULTIPLY_ADDS: usize = IN * OUT;
-    const FAULT: Fault = Fault::unless_vector(In::DIMS, IN)
+    const READS: Reads = Reads::InputToLearn;
+    const FAULT: Fault = Fault::unless_vector(In::DIMS, IN, A::OPTIONS.name(Name::new("Dense", &[In::LEN, OUT])))
         .or(Fault::ZeroSize.when(IN * OUT == 0))
         .or(A::OPTIONS.fault(Options::NO_BIAS));
 

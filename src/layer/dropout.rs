@@ -1,8 +1,8 @@
 //! Dropout.
 
-use super::{Backward, Context, Fault, Forward, Layer, Name, Traits};
+use super::{Backward, Context, Fault, Forward, Kind, Layer, Name, Reads};
 use crate::kernel::{Plan, Varying, Vector, kernel};
-use crate::{Real, Shape};
+use crate::{Real, Shape, fault};
 
 /// While training, zeroes each number with a chance of `PERCENT` in 100. PyTorch's `nn.Dropout`.
 ///
@@ -29,12 +29,15 @@ impl<In: Shape, const PERCENT: usize> Layer<In> for Dropout<PERCENT> {
     type Out = In;
     /// The rate is left out: it does not change what a saved model predicts.
     const NAME: Name = Name::new("Dropout", &[]);
-    const FAULT: Fault = Fault::Option.when(PERCENT >= 100);
-    const TRAITS: Traits = Traits { in_place: true, ..Traits::NONE };
+    const FAULT: Fault = fault!(PERCENT >= 100 => "would drop ", PERCENT, " percent, which must be below 100");
+    const READS: Reads = Reads::Neither;
+    const KIND: Kind = Kind::Dropout;
 
     #[inline(always)]
-    fn forward<T: Real>(Forward { x, y, context, .. }: Forward<T>) {
-        Self::apply(context, x, y);
+    fn forward<T: Real>(pass: Forward<T>) {
+        if let Some(x) = pass.input() {
+            Self::apply(pass.context, x, pass.y);
+        }
     }
 
     #[inline(always)]

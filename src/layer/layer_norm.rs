@@ -2,11 +2,11 @@
 
 use super::batch_norm::read_or;
 use super::options::{LayerOption, Options};
-use super::{Backward, Fault, Forward, Layer, Name, Parameter};
+use super::{Backward, Fault, Forward, Layer, Name, Parameter, Reads};
 use crate::kernel::rows::sum_row;
 use crate::kernel::sum::{Stages, add_in_stages};
 use crate::kernel::{Plan, Varying, Vector, kernel, spans, transpose_each};
-use crate::layer::{Memory, Scratch, aligned, pass::carve};
+use crate::layer::{Memory, Scratch, aligned, pass::split_off};
 use crate::{Real, Shape};
 use core::marker::PhantomData;
 
@@ -47,7 +47,7 @@ fn reorder<'a, In: Shape, T: Real>(batch: &'a [T], scratch: &mut &'a mut [T]) ->
     if const { !is_reordered::<In>() } {
         return batch;
     }
-    let copy = carve(scratch, batch.len() / In::LEN, In::LEN);
+    let copy = split_off(scratch, batch.len() / In::LEN, In::LEN);
     transpose_each(batch, [In::DIMS.positions(), In::DIMS.channels()], copy);
     copy
 }
@@ -78,9 +78,12 @@ impl<In: Shape, const N: usize, A: LayerOption, B: LayerOption> Layer<In> for La
             ..Memory::NONE
         }
     };
-    const FAULT: Fault = Fault::Mismatch
-        .when(In::DIMS.size(In::DIMS.rank().saturating_sub(1)) != N)
-        .or(Self::OPTIONS.fault(Options::EPSILON | Options::NO_BIAS | Options::NO_AFFINE));
+    const READS: Reads = Reads::Input;
+    const FAULT: Fault = {
+        let last = In::DIMS.size(In::DIMS.rank().saturating_sub(1));
+        Fault::unless_size("numbers along the last axis", N, last, Self::OPTIONS.name(Name::new("LayerNorm", &[last])))
+            .or(Self::OPTIONS.fault(Options::EPSILON | Options::NO_BIAS | Options::NO_AFFINE))
+    };
 
     fn forward<T: Real>(Forward { parameters, x, y, mut scratch, .. }: Forward<T>) {
         let (x, epsilon) = (reorder::<In, T>(x, &mut scratch), T::of(const { Self::OPTIONS.epsilon() }));

@@ -1,6 +1,7 @@
 //! The options that follow a layer's sizes. They are types, so one cannot be mistaken for another.
 
 use super::{Fault, Name};
+use crate::fault;
 use crate::shape::{Dims, Slide};
 
 /// An option of a layer. `()` stands for none.
@@ -12,15 +13,16 @@ pub trait LayerOption: 'static {
 /// The options of one layer, as a value.
 #[derive(Clone, Copy)]
 pub struct Options {
-    /// A bit for each kind of option that was given, and whether a kind was given twice.
+    /// A bit for each kind of option that was given, and for each that was given twice.
     given: u16,
-    is_repeated: bool,
+    repeated: u16,
     /// These two are down, then across.
     stride: [usize; 2],
     dilation: [usize; 2],
     /// Top, left, bottom, right.
     pad: [usize; 4],
     pub groups: usize,
+    pub axis: usize,
     epsilon: [u64; 2],
     momentum: [u64; 2],
 }
@@ -38,14 +40,36 @@ impl Options {
     pub const EXCLUDE_PAD: u16 = 1 << 9;
     pub const EPSILON: u16 = 1 << 10;
     pub const MOMENTUM: u16 = 1 << 11;
+    pub const AXIS: u16 = 1 << 12;
+
+    /// The first of these kinds, as it is written.
+    const fn spell(kinds: u16) -> &'static str {
+        const NAMES: [&str; 13] = [
+            "Stride",
+            "Dilation",
+            "Pad",
+            "Same",
+            "Causal",
+            "Groups",
+            "NoBias",
+            "NoAffine",
+            "CeilMode",
+            "ExcludePad",
+            "Epsilon",
+            "Momentum",
+            "Axis",
+        ];
+        NAMES[kinds.trailing_zeros() as usize]
+    }
 
     const NONE: Self = Self {
         given: 0,
-        is_repeated: false,
+        repeated: 0,
         stride: [1; 2],
         dilation: [1; 2],
         pad: [0; 4],
         groups: 1,
+        axis: 0,
         epsilon: [1, 100_000],
         momentum: [1, 10],
     };
@@ -53,13 +77,14 @@ impl Options {
     pub const fn all(mut list: &[Self]) -> Self {
         let mut all = Self::NONE;
         while let [next, rest @ ..] = list {
-            all.is_repeated |= all.has(next.given);
+            all.repeated |= all.given & next.given;
             all.given |= next.given;
             match next.given {
                 Self::STRIDE => all.stride = next.stride,
                 Self::DILATION => all.dilation = next.dilation,
                 Self::PAD => all.pad = next.pad,
                 Self::GROUPS => all.groups = next.groups,
+                Self::AXIS => all.axis = next.axis,
                 Self::EPSILON => all.epsilon = next.epsilon,
                 Self::MOMENTUM => all.momentum = next.momentum,
                 _ => {}
@@ -76,9 +101,16 @@ impl Options {
 
     /// The fault of giving these options to a layer that takes the `allowed` kinds.
     pub const fn fault(&self, allowed: u16) -> Fault {
-        let paddings = (self.given & (Self::PAD | Self::SAME | Self::CAUSAL)).count_ones();
-        let is_out_of_range = self.epsilon[1] == 0 || self.momentum[1] == 0 || self.momentum[0] > self.momentum[1];
-        Fault::Option.when(self.is_repeated || self.has(!allowed) || paddings > 1 || is_out_of_range)
+        let (foreign, paddings) = (self.given & !allowed, self.given & (Self::PAD | Self::SAME | Self::CAUSAL));
+        let [share, whole] = self.momentum;
+        fault!(foreign != 0 => "cannot use the option `", Self::spell(foreign), "`: leave it out")
+            .or(fault!(self.repeated != 0 => "has the option `", Self::spell(self.repeated), "` twice: keep one"))
+            .or(fault!(
+                paddings.count_ones() > 1 => "is padded by both `", Self::spell(paddings), "` and `",
+                Self::spell(paddings & (paddings - 1)), "`: keep one"
+            ))
+            .or(fault!(self.epsilon[1] == 0 => "has an `Epsilon` whose denominator is 0"))
+            .or(fault!(whole == 0 || share > whole => "has a `Momentum` that is not a fraction from 0 to 1, such as `Momentum<1, 10>`"))
     }
 
     pub const fn epsilon(&self) -> f64 {
@@ -111,16 +143,28 @@ impl Options {
         }
     }
 
-    /// The fault of a layer whose window moves like this over an input that must have the given `rank`.
-    pub const fn window_fault(&self, input: Dims, rank: usize, [rows, columns]: [Slide; 2]) -> Fault {
+    /// The fault of a layer whose window moves like this over `input`.
+    pub const fn window_fault(&self, input: Dims, [rows, columns]: [Slide; 2]) -> Fault {
         let ([top, left, bottom, right], stride, dilation) = (self.pad, self.stride, self.dilation);
-        let has_second_axis = stride[0] != stride[1] || dilation[0] != dilation[1] || top != bottom || left != right;
-        Fault::Mismatch
-            .when(input.rank() != rank)
-            .or(Fault::Option.when(rank != 3 && has_second_axis))
-            .or(Fault::ZeroSize.when(rows.taps * columns.taps * dilation[0] * dilation[1] == 0))
+        let of_two_axes = match () {
+            () if stride[0] != stride[1] => Self::STRIDE,
+            () if dilation[0] != dilation[1] => Self::DILATION,
+            () if top != bottom || left != right => Self::PAD,
+            () => 0,
+        };
+        let (axis, unit) = match input.rank() {
+            3 if rows.output() == 0 => (rows, " rows"),
+            3 => (columns, " columns"),
+            _ => (columns, " points"),
+        };
+        fault!(input.rank() != 3 && of_two_axes != 0 => "has a `", Self::spell(of_two_axes), "` for two axes, but a signal has one")
+            .or(fault!(dilation[0] * dilation[1] == 0 => "has a dilation of 0: a `Dilation` must be at least 1"))
+            .or(Fault::ZeroSize.when(rows.taps * columns.taps == 0))
             .or(Fault::ZeroStride.when(rows.stride * columns.stride == 0))
-            .or(Fault::Window.when(rows.output() * columns.output() == 0))
+            .or(fault!(
+                axis.output() == 0 => "has a window of ", axis.reach(), unit, ", but its input, ", input, ", has ", axis.padded(),
+                " with its padding: shrink the window or its dilation, or add padding"
+            ))
     }
 
     /// Adds the options that change a window's results, spelled one way however they were given.
@@ -146,12 +190,25 @@ impl Options {
     /// Adds the options that change results and do not depend on the input.
     pub const fn name(&self, name: Name) -> Name {
         name.option(self.groups != 1, Name::new("Groups", &[self.groups]))
+            .option(self.axis != 0, Name::new("Axis", &[self.axis]))
             .option(self.has(Self::NO_BIAS), Name::new("NoBias", &[]))
             .option(self.has(Self::NO_AFFINE), Name::new("NoAffine", &[]))
             .option(self.has(Self::CEIL_MODE), Name::new("CeilMode", &[]))
             .option(self.has(Self::EXCLUDE_PAD), Name::new("ExcludePad", &[]))
             .option(self.epsilon() != Self::NONE.epsilon(), Name::with_ratio("Epsilon", self.epsilon))
     }
+}
+
+/// The fault of giving `input` to a layer that takes a picture if `rank` is 3, and else a signal.
+pub(super) const fn rank_fault(input: Dims, rank: usize) -> Fault {
+    let wanted =
+        if rank == 3 { "a picture, `Shape3<CHANNELS, ROWS, COLUMNS>`" } else { "a signal, `Shape2<CHANNELS, LENGTH>`" };
+    let cure = match input.rank() {
+        2 => "use the layer's `1d` form",
+        3 => "use the layer's form without `1d`",
+        _ => "`Reshape` it first",
+    };
+    fault!(input.rank() != rank => "takes ", wanted, ", but receives ", input, ": ", cure)
 }
 
 pub(super) const fn ratio([numerator, denominator]: [u64; 2]) -> f64 {
@@ -193,6 +250,8 @@ options! {
     Causal => CAUSAL;
     /// Splits the channels into `G` groups that are convolved apart. One group for each channel is depthwise.
     Groups<G: usize> => GROUPS, groups: G;
+    /// The axis that [`Concat`](crate::Concat) or [`Slice`](crate::Slice) works along. The first is 0; the batch does not count.
+    Axis<AXIS: usize> => AXIS, axis: AXIS;
     /// Leaves out the bias.
     NoBias => NO_BIAS;
     /// Leaves out the weight and bias of a normalising layer.

@@ -1,9 +1,6 @@
 //! What a layer is handed for its forward and backward pass.
 
-#[cfg(feature = "alloc")]
-use super::spread::Spread;
-use super::{Layer, Parameter, aligned};
-use crate::{Real, Shape};
+use super::{Parameter, aligned};
 use core::ops::Range;
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 
@@ -21,41 +18,43 @@ pub struct Context<'a> {
     /// See [`Context::steps`]. Empty means one step.
     pub(crate) steps: &'a [usize],
     pub(crate) seed: u64,
-    /// The parts of the model that do not learn, and where the current layer's part starts.
-    pub(crate) frozen: &'a [Range<usize>],
-    pub(crate) start: usize,
-    /// Whether the network's last function is left out, because the loss includes it.
-    pub(crate) stops_at_logits: bool,
-    /// Whether a large layer shares its batch among threads. There must then be scratch for that.
-    #[cfg_attr(not(feature = "alloc"), expect(dead_code))]
-    pub(crate) spreads: bool,
     /// Whether dense layers may keep their gradient as [factors](crate::kernel::factors).
     pub(crate) keeps_factors: bool,
+    /// Whether a large layer shares its batch among threads. There must then be scratch for that.
+    #[cfg_attr(not(feature = "alloc"), expect(dead_code))]
+    pub(crate) is_parallel: bool,
+    /// Which of a join's inputs `x` is.
+    pub(crate) operand: usize,
+    /// Whether the layer also applies the ReLU that follows it.
+    pub(crate) applies_relu: bool,
+    /// How many numbers of each sample a sparse gradient has.
+    pub(crate) sparse_len: usize,
 }
 
 impl<'a> Context<'a> {
     /// Prediction for unrelated samples.
+    #[doc(hidden)]
     #[inline(always)]
-    pub(crate) const fn predicting(samples: usize) -> Self {
-        let (recording, training, stops_at_logits) = (false, false, false);
+    pub const fn predicting(samples: usize) -> Self {
         Self {
             samples,
-            recording,
-            training,
+            recording: false,
+            training: false,
             sequences: samples,
             steps: &[],
             seed: 0,
-            frozen: &[],
-            start: 0,
-            spreads: false,
             keeps_factors: false,
-            stops_at_logits,
+            is_parallel: false,
+            operand: 0,
+            applies_relu: false,
+            sparse_len: 0,
         }
     }
 
     /// Training on unrelated samples.
+    #[doc(hidden)]
     #[inline(always)]
-    pub(crate) const fn training(samples: usize, seed: u64) -> Self {
+    pub const fn training(samples: usize, seed: u64) -> Self {
         Self { recording: true, training: true, seed, ..Self::predicting(samples) }
     }
 
@@ -86,18 +85,6 @@ impl<'a> Context<'a> {
     pub fn generator(&self) -> impl rand::Rng + use<> {
         Xoshiro256PlusPlus::seed_from_u64(self.seed)
     }
-
-    /// The context of the layer at `position` in a block, whose part of the model starts `offset` numbers in.
-    #[inline(always)]
-    pub(crate) fn inner(self, position: usize, offset: usize) -> Self {
-        Self { seed: mix(self.seed, position as u64), start: self.start + offset, ..self }
-    }
-
-    /// Whether the next `len` numbers of the model are all frozen.
-    #[inline(always)]
-    pub(crate) fn is_frozen(&self, len: usize) -> bool {
-        self.frozen.iter().any(|range| range.start <= self.start && self.start + len <= range.end)
-    }
 }
 
 /// A seed for the part numbered `part` of whatever `seed` seeds.
@@ -106,7 +93,7 @@ pub(crate) const fn mix(seed: u64, part: u64) -> u64 {
     (seed.rotate_left(29) ^ part.wrapping_add(1)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-/// A layer's tensors, as it declared them in [`Layer::PARAMETERS`].
+/// A layer's tensors, as it declared them in [`Layer::PARAMETERS`](super::Layer::PARAMETERS).
 #[derive(Clone, Copy)]
 pub struct Parameters<'a, T> {
     pub(crate) block: &'a [T],
@@ -129,17 +116,11 @@ impl<'a, T> Parameters<'a, T> {
 /// A layer's tensors and their gradients.
 pub struct Trainable<'a, T> {
     pub(crate) values: &'a [T],
-    pub(crate) gradient: &'a mut [T],
+    pub(crate) gradient: Option<&'a mut [T]>,
     pub(crate) table: &'static [Parameter],
-    pub(crate) is_frozen: bool,
 }
 
 impl<'a, T> Trainable<'a, T> {
-    #[inline(always)]
-    pub(crate) fn new(values: &'a [T], gradient: &'a mut [T]) -> Self {
-        Self { values, gradient, table: &[], is_frozen: false }
-    }
-
     /// The first `N` tensors.
     #[inline(always)]
     pub fn tensors<const N: usize>(&self) -> [&'a [T]; N] {
@@ -149,36 +130,31 @@ impl<'a, T> Trainable<'a, T> {
     /// The gradients of the first `N` tensors, to add to. A frozen layer has none.
     #[inline(always)]
     pub fn gradients<const N: usize>(self) -> Option<[&'a mut [T]; N]> {
-        let (mut gradients, mut rest) = ([(); N].map(|()| <&mut [T]>::default()), self.gradient);
+        let (mut gradients, mut rest) = ([(); N].map(|()| <&mut [T]>::default()), self.gradient?);
         for (gradient, parameter) in gradients.iter_mut().zip(&self.table[..N]) {
-            *gradient = carve(&mut rest, 1, parameter.len());
+            *gradient = split_off(&mut rest, 1, parameter.len());
         }
-        (!self.is_frozen).then_some(gradients)
-    }
-
-    /// The parts before and after `offset`.
-    #[inline(always)]
-    pub(crate) fn split_at(self, offset: usize) -> (Self, Self) {
-        let (values, (before, after)) = (self.values.split_at(offset), self.gradient.split_at_mut(offset));
-        (Self::new(values.0, before), Self::new(values.1, after))
+        Some(gradients)
     }
 }
 
 /// Takes `samples * len` numbers off the front of `memory`, and leaves the rest aligned.
 #[inline(always)]
-pub(crate) fn carve<'a, T>(memory: &mut &'a mut [T], samples: usize, len: usize) -> &'a mut [T] {
+pub(crate) fn split_off<'a, T>(memory: &mut &'a mut [T], samples: usize, len: usize) -> &'a mut [T] {
     let (front, rest) = core::mem::take(memory).split_at_mut(samples * aligned(len));
     *memory = rest;
     &mut front[..samples * len]
 }
 
-/// The arguments of [`Layer::forward`].
+/// The arguments of [`Layer::forward`](super::Layer::forward).
 #[non_exhaustive]
 pub struct Forward<'a, T> {
     /// The layer's tensors.
     pub parameters: Parameters<'a, T>,
     /// The batch of inputs.
     pub x: &'a [T],
+    /// With the second input of a join: the first, unless it lies in `y`.
+    pub(crate) other: &'a [T],
     /// The batch of outputs, to overwrite.
     pub y: &'a mut [T],
     /// [`Memory::tape`](super::Memory::tape) numbers a sample when recording, else empty.
@@ -191,14 +167,24 @@ pub struct Forward<'a, T> {
     pub context: Context<'a>,
 }
 
-/// The arguments of [`Layer::backward`].
+impl<'a, T> Forward<'a, T> {
+    /// The inputs, unless the layer works in place and they lie in `y`.
+    #[inline(always)]
+    pub(crate) fn input(&self) -> Option<&'a [T]> {
+        (!self.x.is_empty()).then_some(self.x)
+    }
+}
+
+/// The arguments of [`Layer::backward`](super::Layer::backward).
 #[non_exhaustive]
 pub struct Backward<'a, T> {
     /// The layer's tensors and their gradients.
     pub parameters: Trainable<'a, T>,
-    /// The inputs of the forward pass.
+    /// The inputs of the forward pass, if the layer [reads](super::Layer::READS) them.
     pub x: &'a [T],
-    /// Its outputs.
+    /// The other input of a join of two.
+    pub(crate) other: &'a [T],
+    /// Its outputs, if the layer reads them.
     pub y: &'a [T],
     /// The gradient of the loss with respect to `y`.
     pub dy: &'a [T],
@@ -210,71 +196,4 @@ pub struct Backward<'a, T> {
     pub scratch: &'a mut [T],
     /// The circumstances of the forward pass.
     pub context: Context<'a>,
-}
-
-/// Whether `L` is the function that a pass to the logits leaves out.
-const fn is_ending<L: Layer<In>, In: Shape>() -> bool {
-    L::TRAITS.ending.is_function() && L::CHILDREN.is_empty()
-}
-
-/// Whether `L` is so little work that a call would show. Other layers are compiled once, however they are reached.
-const fn is_inlined<L: Layer<In>, In: Shape>() -> bool {
-    !cfg!(debug_assertions) && (!L::CHILDREN.is_empty() || L::MULTIPLY_ADDS <= 8192 && In::LEN <= 64)
-}
-
-/// Calls a layer's pass in a function of its own, or in several threads.
-macro_rules! outlined {
-    ($name:ident: $pass:ident) => {
-        #[inline(never)]
-        #[cfg_attr(not(feature = "alloc"), expect(clippy::extra_unused_type_parameters))]
-        fn $name<L: Layer<In>, In: Shape, T: Real>(pass: $pass<T>, run: fn($pass<T>)) {
-            #[cfg(feature = "alloc")]
-            if const { Spread::of::<L, In>().work > 0 } && const { Spread::of::<L, In>() }.pays(&pass.context) {
-                return const { Spread::of::<L, In>() }.$name(pass, run);
-            }
-            run(pass);
-        }
-    };
-}
-outlined!(forward: Forward);
-outlined!(backward: Backward);
-
-/// A frozen layer acts as it does in prediction.
-#[inline(always)]
-fn enter<L: Layer<In>, In: Shape>(mut context: Context<'_>) -> (Context<'_>, bool) {
-    let is_frozen = const { L::DESCRIPTION.block > 0 } && context.is_frozen(const { L::DESCRIPTION.block });
-    context.training &= !is_frozen;
-    (context, is_frozen)
-}
-
-impl<T: Real> Forward<'_, T> {
-    /// Runs the pass of one layer.
-    #[inline(always)]
-    pub(crate) fn run<L: Layer<In>, In: Shape>(mut self) {
-        if const { is_ending::<L, In>() } && self.context.stops_at_logits {
-            return self.y.copy_from_slice(self.x);
-        }
-        (self.context, self.parameters.table) = (enter::<L, In>(self.context).0, L::PARAMETERS);
-        if const { is_inlined::<L, In>() } { L::forward(self) } else { forward::<L, In, T>(self, L::forward) }
-    }
-}
-
-impl<T: Real> Backward<'_, T> {
-    /// Runs the pass of one layer, if anything needs it.
-    #[inline(always)]
-    pub(crate) fn run<L: Layer<In>, In: Shape>(self) {
-        self.run_as::<L, In>(L::backward);
-    }
-
-    /// [`run`](Self::run) with another of the layer's backward passes.
-    #[inline(always)]
-    pub(crate) fn run_as<L: Layer<In>, In: Shape>(mut self, run: fn(Backward<T>)) {
-        ((self.context, self.parameters.is_frozen), self.parameters.table) =
-            (enter::<L, In>(self.context), L::PARAMETERS);
-        if const { is_ending::<L, In>() } && self.context.stops_at_logits {
-            self.dx.into_iter().for_each(|dx| dx.copy_from_slice(self.dy));
-        } else if self.dx.is_some() || const { L::DESCRIPTION.block > 0 } && !self.parameters.is_frozen {
-            if const { is_inlined::<L, In>() } { run(self) } else { backward::<L, In, T>(self, run) }
-        }
-    }
 }

@@ -1,11 +1,12 @@
 //! Pooling: each channel of each window becomes one number.
 
-use super::options::{LayerOption, Options};
-use super::{Backward, Fault, Forward, Layer, Name, Traits};
+use super::options::{LayerOption, Options, rank_fault};
+use super::visit::{Position, Sparse, Visitor};
+use super::{Backward, Fault, Forward, Kind, Layer, Name, Reads};
 use crate::kernel::pool::{self, Pool};
 use crate::kernel::{Constant, Fixed};
 use crate::shape::Slide;
-use crate::{Dims, Real, Shape};
+use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;
 
 /// What a pool is declared with.
@@ -51,9 +52,9 @@ impl<In: Shape, W: Window> Pooled<In, W> {
         }
         let Pool { rows, columns, .. } = Self::VALUE;
         let allowed = Options::STRIDE | Options::PAD | Options::SAME | Options::CEIL_MODE;
-        W::OPTIONS
-            .fault(if W::IS_MAX { allowed } else { allowed | Options::EXCLUDE_PAD })
-            .or(W::OPTIONS.window_fault(In::DIMS, W::RANK, [rows, columns]))
+        rank_fault(In::DIMS, W::RANK)
+            .or(W::OPTIONS.fault(if W::IS_MAX { allowed } else { allowed | Options::EXCLUDE_PAD }))
+            .or(W::OPTIONS.window_fault(In::DIMS, [rows, columns]))
             .or(Fault::Padding.when(is_all_padding(rows) || is_all_padding(columns)))
     };
 }
@@ -79,7 +80,8 @@ macro_rules! pool {
             type Out = Pooled<In, Self>;
             const NAME: Name = Pooled::<In, Self>::NAME;
             const FAULT: Fault = Pooled::<In, Self>::FAULT;
-            const TRAITS: Traits = Traits { picks_maxima: $is_max, ..Traits::NONE };
+            const READS: Reads = if $is_max { Reads::Both } else { Reads::Neither };
+            const KIND: Kind = if $is_max { Kind::MaxPool } else { Kind::AveragePool };
 
             #[inline(always)]
             fn forward<T: Real>(Forward { x, y, .. }: Forward<T>) {
@@ -93,7 +95,17 @@ macro_rules! pool {
                 if const { $is_max } { pool::max_backward(plan, x, y, dy, dx) } else { pool::average_backward(plan, dy, dx) }
             }
 
-            fn backward_to_picks<T: Real>(Backward { x, y, dy, dx, .. }: Backward<T>) {
+            #[inline(always)]
+            fn visit<At: Position, V: Visitor>(visitor: &mut V) {
+                if const { $is_max } { visitor.max_pool::<Self, In, At>() } else { visitor.leaf::<Self, In, At>() }
+            }
+        }
+
+        impl<In: Shape, $(const $size: usize,)+ A, B, C, D> Sparse<In> for $layer<$($size,)+ A, B, C, D>
+        where
+            Self: Window,
+        {
+            fn backward_sparse<T: Real>(Backward { x, y, dy, dx, .. }: Backward<T>) {
                 dx.into_iter().for_each(|dx| pool::max_picks(Fixed::<Pooled<In, Self>>::PLAN, x, y, dy, dx));
             }
         }
@@ -198,7 +210,10 @@ impl<In: Shape> Constant<Pool> for PerChannel<In> {
 impl<In: Shape> Layer<In> for GlobalAvgPool {
     type Out = PerChannel<In>;
     const NAME: Name = Name::new("GlobalAvgPool", &[]);
-    const FAULT: Fault = Fault::Mismatch.when(!matches!(In::DIMS.rank(), 2 | 3));
+    const READS: Reads = Reads::Neither;
+    const KIND: Kind = Kind::AveragePool;
+    const FAULT: Fault =
+        fault!(!matches!(In::DIMS.rank(), 2 | 3) => "takes a picture or a signal, but receives ", In::DIMS);
 
     #[inline(always)]
     fn forward<T: Real>(Forward { x, y, .. }: Forward<T>) {

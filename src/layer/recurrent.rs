@@ -10,7 +10,7 @@
 
 use super::dense::add_bias_gradient;
 use super::options::Options;
-use super::pass::carve;
+use super::pass::split_off;
 use super::{Backward, Forward, Memory, Parameter, Parameters, Scratch, aligned};
 use crate::kernel::matrix::{Sizes, Transposed, add_outer_products, multiply, multiply_by_transpose, multiply_row};
 use crate::kernel::{Constant, Fixed, Plan, Start, Vector, dispatch::usual, transpose};
@@ -107,8 +107,8 @@ impl<C: Cell> Recurrent<C> {
     /// Each sample's previous output, gates and extra numbers.
     #[inline(always)]
     fn split_tape<T>(mut tape: &mut [T], samples: usize) -> [&mut [T]; 3] {
-        let (previous, gates) = (carve(&mut tape, samples, C::HIDDEN), carve(&mut tape, samples, Self::LEN));
-        [previous, gates, carve(&mut tape, samples, C::EXTRA * C::HIDDEN)]
+        let (previous, gates) = (split_off(&mut tape, samples, C::HIDDEN), split_off(&mut tape, samples, Self::LEN));
+        [previous, gates, split_off(&mut tape, samples, C::EXTRA * C::HIDDEN)]
     }
 
     /// One step of one sequence as a single kernel. A small cell's step is mostly waiting, and calls add to that.
@@ -116,7 +116,7 @@ impl<C: Cell> Recurrent<C> {
     fn stream<V: Vector>(zero: V, block: &[V::Real], x: &[V::Real], mut state: &mut [V::Real], y: &mut [V::Real]) {
         let [input_weight, hidden_weight, input_bias, hidden_bias] =
             Parameters { block, table: Self::PARAMETERS }.tensors();
-        let (hidden, memory) = (carve(&mut state, 1, C::HIDDEN), carve(&mut state, 1, C::MEMORY * C::HIDDEN));
+        let (hidden, memory) = (split_off(&mut state, 1, C::HIDDEN), split_off(&mut state, 1, C::MEMORY * C::HIDDEN));
         let mut sums: [C::Gates<V::Real>; 2] = zeroed();
         let (from_input, from_hidden) = cast_slice_mut(&mut sums).split_at_mut(Self::LEN);
         multiply_row::<Weights<C, false>, V>(zero, x, [input_weight, input_bias], from_input);
@@ -126,7 +126,7 @@ impl<C: Cell> Recurrent<C> {
     }
 
     #[inline(always)]
-    pub fn forward<T: Real>(Forward { parameters, x, y, tape, mut state, mut scratch, context }: Forward<T>) {
+    pub fn forward<T: Real>(Forward { parameters, x, y, tape, mut state, mut scratch, context, .. }: Forward<T>) {
         if const { <Fixed<Self> as Plan<usize>>::FIXED.is_some() && crate::kernel::dispatch::DETECTS }
             && context.sequences * context.samples == 1
             && !context.recording
@@ -139,11 +139,11 @@ impl<C: Cell> Recurrent<C> {
         }
         let [input_weight, hidden_weight, input_bias, hidden_bias] = parameters.tensors();
         let [previous, gates, extra] = Self::split_tape(tape, if context.recording { context.samples } else { 0 });
-        let hidden = carve(&mut state, context.sequences, C::HIDDEN);
-        let memory = carve(&mut state, context.sequences, C::MEMORY * C::HIDDEN);
+        let hidden = split_off(&mut state, context.sequences, C::HIDDEN);
+        let memory = split_off(&mut state, context.sequences, C::MEMORY * C::HIDDEN);
         let widest = context.sequences.min(context.samples);
         let (from_input, from_hidden) =
-            (carve(&mut scratch, widest, Self::LEN), carve(&mut scratch, widest, Self::LEN));
+            (split_off(&mut scratch, widest, Self::LEN), split_off(&mut scratch, widest, Self::LEN));
 
         for step in context.steps() {
             let rows = |width: usize| step.start * width..step.end * width;
@@ -162,12 +162,12 @@ impl<C: Cell> Recurrent<C> {
         }
     }
 
-    pub fn backward<T: Real>(Backward { parameters, x, y, dy, dx, tape, mut scratch, context }: Backward<T>) {
+    pub fn backward<T: Real>(Backward { parameters, x, y, dy, dx, tape, mut scratch, context, .. }: Backward<T>) {
         let [input_weight, hidden_weight] = parameters.tensors();
         let [previous, gates, extra] = Self::split_tape(tape, context.samples);
         let widest = context.sequences.min(context.samples);
         let (hidden, memory) =
-            (carve(&mut scratch, widest, C::HIDDEN), carve(&mut scratch, widest, C::MEMORY * C::HIDDEN));
+            (split_off(&mut scratch, widest, C::HIDDEN), split_off(&mut scratch, widest, C::MEMORY * C::HIDDEN));
         hidden.fill(T::ZERO);
         memory.fill(T::ZERO);
         if context.steps.len() > 1 {
@@ -257,8 +257,8 @@ macro_rules! recurrent {
                 const PARAMETERS: &'static [Parameter] = Recurrent::<Self>::PARAMETERS;
                 const MULTIPLY_ADDS: usize = (IN + HIDDEN) * $gates * HIDDEN;
                 const MEMORY: Memory = Recurrent::<Self>::MEMORY;
-                const FAULT: Fault = Fault::Mismatch
-                    .when(!In::DIMS.same(&Shape1::<IN>::DIMS))
+                const FAULT: Fault = $crate::fault!(In::DIMS.rank() != 1 => "takes one time step, `Shape1<", IN, ">`, but receives ", In::DIMS)
+                    .or(Fault::unless_vector(In::DIMS, IN, A::OPTIONS.name(Name::new(stringify!($layer), &[In::LEN, HIDDEN]))))
                     .or(Fault::ZeroSize.when(IN * HIDDEN == 0))
                     .or(A::OPTIONS.fault(Options::NO_BIAS));
 

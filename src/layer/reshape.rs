@@ -1,8 +1,8 @@
 //! Layers that only move numbers about. Each backward pass moves the gradients back the same way.
 
-use super::{Backward, Ending, Fault, Forward, Layer, Memory, Name, Scratch, Traits};
+use super::{Backward, Fault, Forward, Kind, Layer, Memory, Name, Reads, Scratch};
 use crate::kernel::transpose_each;
-use crate::{Dims, Real, Shape};
+use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;
 
 /// A batch of matrices of this size is transposed to put the channels of `dims` first.
@@ -59,7 +59,8 @@ macro_rules! moving {
             const FAULT: Fault = $fault;
             const MEMORY: Memory =
                 Memory { scratch: Scratch::new(if $move.needs_scratch() { In::LEN } else { 0 }, 0), ..Memory::NONE };
-            const TRAITS: Traits = Traits { is_copy: $move.is_copy(), ending: Ending::Earlier, ..Traits::NONE };
+            const READS: Reads = Reads::Neither;
+            const KIND: Kind = if $move.is_copy() { Kind::Copy } else { Kind::Move };
 
             #[inline(always)]
             fn forward<T: Real>(Forward { x, y, scratch, .. }: Forward<T>) {
@@ -115,7 +116,7 @@ moving!(
     [S: Shape] Reshape<S> => S,
     Name::new("Reshape", S::DIMS.sizes()),
     Move(to_channels_first(In::DIMS), to_channels_last(S::DIMS)),
-    Fault::Mismatch.when(In::LEN != S::LEN || S::DIMS.rank() > 3)
+    fault!(In::LEN != S::LEN => "returns ", S::LEN, " numbers, but receives ", In::LEN, " in ", In::DIMS)
 );
 
 /// Moves the last axis to the front, so that a network can take Keras's `[row][column][channel]` pictures.
@@ -129,7 +130,7 @@ moving!(
     [] ChannelsFirst => Rotated<In, true>,
     Name::new("ChannelsFirst", &[]),
     Move(to_channels_first(In::DIMS), STAY),
-    Fault::Mismatch.when(!matches!(In::DIMS.rank(), 2 | 3))
+    fault!(!matches!(In::DIMS.rank(), 2 | 3) => "takes a picture or a signal, but receives ", In::DIMS)
 );
 
 /// Moves the channels to the last axis. Followed by [`Flatten`], it flattens as Keras does.
@@ -143,7 +144,7 @@ moving!(
     [] ChannelsLast => Rotated<In, false>,
     Name::new("ChannelsLast", &[]),
     Move(STAY, to_channels_last(Rotated::<In, false>::DIMS)),
-    Fault::Mismatch.when(!matches!(In::DIMS.rank(), 2 | 3))
+    fault!(!matches!(In::DIMS.rank(), 2 | 3) => "takes a picture or a signal, but receives ", In::DIMS)
 );
 
 pub struct Rotated<In, const LAST_TO_FRONT: bool>(PhantomData<In>);
@@ -156,11 +157,3 @@ impl<In: Shape, const LAST_TO_FRONT: bool> Shape for Rotated<In, LAST_TO_FRONT> 
         _ => In::DIMS,
     };
 }
-
-/// From the order of a tensor to the order that layers see.
-pub struct FromTensor;
-moving!([] FromTensor => In, Name::new("FromTensor", &[]), Move(STAY, to_channels_last(In::DIMS)), Fault::None);
-
-/// From the order that layers see to the order of a tensor.
-pub struct ToTensor;
-moving!([] ToTensor => In, Name::new("ToTensor", &[]), Move(to_channels_first(In::DIMS), STAY), Fault::None);

@@ -1,19 +1,20 @@
-//! Skip connections.
+//! A skip connection, as a type.
 
-use super::pass::carve;
 use super::reshape::Identity;
-use super::{Backward, Child, Context, Fault, Forward, Layer, Memory, Name, Parameters, aligned};
-use crate::kernel::{Varying, rows::add};
-use crate::{Real, Shape};
+use super::text::{are_equal, starts_with};
+use super::visit::HasChild;
+use super::{Child, Description, Fault, Kind, Layer, Name};
+use crate::{Add, Shape, fault};
 use core::marker::PhantomData;
 
 /// `y = Block(x) + Shortcut(x)`, where the shortcut is `x` itself unless one is given.
 ///
-/// Each is a layer, a tuple of up to twelve, or a network. A sum hands its gradient to both terms, and the input
-/// collects what comes back along both paths.
+/// Each is a layer, a tuple of up to twelve, a block or a network. It is a short way to write a block that ends in
+/// [`Add`].
 ///
 /// In files, the block's tensors carry this layer's name (`res.0.weight`), and the shortcut's add `shortcut`
-/// (`res.shortcut.weight`).
+/// (`res.shortcut.weight`). Where two tensors would then have one name, as when the block is a `Residual` with a like
+/// shortcut, the block's add `block`.
 ///
 /// ```
 /// use shapewise::prelude::*;
@@ -27,72 +28,106 @@ use core::marker::PhantomData;
 /// ```
 pub struct Residual<Block, Shortcut = Identity>(PhantomData<(Block, Shortcut)>);
 
-#[inline(always)]
-fn contexts(context: Context<'_>, block: usize) -> [Context<'_>; 2] {
-    let context = Context { stops_at_logits: false, ..context };
-    [context.inner(0, 0), context.inner(1, block)]
-}
-
 impl<In: Shape, Block: Layer<In>, Shortcut: Layer<In>> Layer<In> for Residual<Block, Shortcut> {
     type Out = Block::Out;
     const NAME: Name = Name::new("Residual", &[]);
-    const CHILDREN: &'static [Child] = &[
-        Child { name: Some(""), layer: Block::DESCRIPTION },
-        Child { name: Some("shortcut"), layer: Shortcut::DESCRIPTION },
-    ];
-    const FAULT: Fault =
-        Block::FAULT.or(Shortcut::FAULT).or(Fault::Paths.when(!Block::Out::DIMS.same(&Shortcut::Out::DIMS)));
-    const MIXES_SAMPLES: bool = Block::MIXES_SAMPLES || Shortcut::MIXES_SAMPLES;
-    const MEMORY: Memory = {
-        let (block, shortcut, is_plain) = (Block::MEMORY, Shortcut::MEMORY, Shortcut::TRAITS.is_copy);
-        let (input, output) = if is_plain { (0, 0) } else { (In::LEN, Block::Out::LEN) };
-        Memory {
-            tape: aligned(block.tape) + aligned(Block::Out::LEN) + aligned(shortcut.tape) + aligned(output),
-            state: aligned(block.state) + aligned(shortcut.state),
-            scratch: block.scratch.or(shortcut.scratch.beside(output)),
-            training_scratch: block.scratch_to_train().or(shortcut.scratch_to_train().beside(input)),
-        }
-    };
-
-    #[inline(always)]
-    fn forward<T: Real>(Forward { parameters, x, y, mut tape, mut state, mut scratch, context }: Forward<T>) {
-        let [first, second] = contexts(context, Block::DESCRIPTION.block);
-        let recorded = if context.recording { context.samples } else { 0 };
-        let block_tape = carve(&mut tape, recorded, Block::MEMORY.tape);
-        let block_state = carve(&mut state, context.sequences, Block::MEMORY.state);
-        Forward { parameters, x, y, tape: block_tape, state: block_state, scratch, context: first }.run::<Block, In>();
-        carve(&mut tape, recorded, Block::Out::LEN).copy_from_slice(&y[..recorded * Block::Out::LEN]);
-        if const { Shortcut::TRAITS.is_copy } {
-            return add(Varying(()), x, y);
-        }
-        let parameters = Parameters { block: &parameters.block[Block::DESCRIPTION.block..], ..parameters };
-        let own_tape = carve(&mut tape, recorded, Shortcut::MEMORY.tape);
-        let state = carve(&mut state, context.sequences, Shortcut::MEMORY.state);
-        let output = carve(if context.recording { &mut tape } else { &mut scratch }, context.samples, Block::Out::LEN);
-        Forward { parameters, x, y: output, tape: own_tape, state, scratch, context: second }.run::<Shortcut, In>();
-        add(Varying(()), output, y);
-    }
-
-    fn backward<T: Real>(Backward { parameters, x, dy, mut dx, mut tape, mut scratch, context, .. }: Backward<T>) {
-        let ([first, second], samples) = (contexts(context, Block::DESCRIPTION.block), context.samples);
-        let (parameters, shortcut) = parameters.split_at(Block::DESCRIPTION.block);
-        let (own_tape, y) = (carve(&mut tape, samples, Block::MEMORY.tape), carve(&mut tape, samples, Block::Out::LEN));
-        Backward { parameters, x, y, dy, dx: dx.as_deref_mut(), tape: own_tape, scratch, context: first }
-            .run::<Block, In>();
-
-        let by_shortcut = if const { Shortcut::TRAITS.is_copy } {
-            dy
+    const KIND: Kind = Kind::Residual;
+    const CHILDREN: &'static [Child] = &Child::in_order([
+        Child::new(Block::DESCRIPTION).named(if collide(Block::DESCRIPTION, Shortcut::DESCRIPTION) {
+            "block"
         } else {
-            let (own_tape, y) =
-                (carve(&mut tape, samples, Shortcut::MEMORY.tape), carve(&mut tape, samples, Block::Out::LEN));
-            let gradient = carve(&mut scratch, samples, In::LEN);
-            let wanted = dx.is_some().then_some(&mut *gradient);
-            Backward { parameters: shortcut, x, y, dy, dx: wanted, tape: own_tape, scratch, context: second }
-                .run::<Shortcut, In>();
-            gradient
-        };
-        if let Some(dx) = dx {
-            add(Varying(()), by_shortcut, dx);
+            ""
+        }),
+        Child::new(Shortcut::DESCRIPTION).named("shortcut").taking(&[0], ""),
+        Child::new(<Add as Layer<(Block::Out, Shortcut::Out)>>::DESCRIPTION).taking(&[1, 2], ""),
+    ]);
+    const FAULT: Fault = {
+        let (block, shortcut) = (Block::Out::DIMS, Shortcut::Out::DIMS);
+        Fault::first(<Self as Layer<In>>::CHILDREN, &[Fault::of::<Block, In>(), Fault::of::<Shortcut, In>()]).or(
+            fault!(
+                !block.same(&shortcut) => "adds its block's ", block, " to its shortcut's ", shortcut,
+                ": keep the shape in the block, or give a shortcut that changes it too"
+            ),
+        )
+    };
+    crate::__visit_children!(
+        In,
+        [(0, Block, In)(1, Shortcut, In)(2, Add, (Block::Out, Shortcut::Out))],
+        [(2, Add, (Block::Out, Shortcut::Out))(1, Shortcut, In)(0, Block, In)]
+    );
+}
+
+impl<In: Shape, Block: Layer<In>, Shortcut> HasChild<In, 0> for Residual<Block, Shortcut> {
+    type Layer = Block;
+    type Input = In;
+    type Output = Block::Out;
+}
+
+impl<In: Shape, Block, Shortcut: Layer<In>> HasChild<In, 1> for Residual<Block, Shortcut> {
+    type Layer = Shortcut;
+    type Input = In;
+    type Output = Shortcut::Out;
+}
+
+/// Whether a tensor of `block` has the name that one of `shortcut` gets with `shortcut.` before it.
+const fn collide(block: &Description, shortcut: &Description) -> bool {
+    let mut tensors = block.tensors;
+    while let [tensor, rest @ ..] = tensors {
+        if starts_with(tensor.name, "shortcut.") && shortcut.block > 0 {
+            return true;
         }
+        tensors = rest;
     }
+    child_shares_name(block, Some("shortcut"), 0, shortcut)
+}
+
+/// Whether `parent` has a child of this name, or else position, that shares a tensor's name with `other`.
+const fn child_shares_name(parent: &Description, name: Option<&str>, position: usize, other: &Description) -> bool {
+    let mut index = 0;
+    while index < parent.children.len() {
+        let child = &parent.children[index];
+        let is_shared = match (child.name, name) {
+            (Some(own), _) if own.is_empty() => child_shares_name(child.layer, name, position, other),
+            (Some(own), Some(name)) => are_equal(own, name) && share_name(child.layer, other),
+            (None, None) => index == position && share_name(child.layer, other),
+            _ => false,
+        };
+        if is_shared {
+            return true;
+        }
+        index += 1;
+    }
+    false
+}
+
+/// Whether two layers have a tensor of one name.
+const fn share_name(a: &Description, b: &Description) -> bool {
+    let (mut tensors, mut index) = (a.tensors, 0);
+    while let [tensor, rest @ ..] = tensors {
+        if tensor.is_present && has_tensor(b, tensor.name) {
+            return true;
+        }
+        tensors = rest;
+    }
+    while index < a.children.len() {
+        let child = &a.children[index];
+        let is_unnamed = matches!(child.name, Some(name) if name.is_empty());
+        if if is_unnamed { share_name(child.layer, b) } else { child_shares_name(b, child.name, index, child.layer) } {
+            return true;
+        }
+        index += 1;
+    }
+    false
+}
+
+/// Whether a layer has a tensor of this name, itself or in a child that adds nothing to names.
+const fn has_tensor(layer: &Description, name: &str) -> bool {
+    let mut tensors = layer.tensors;
+    while let [tensor, rest @ ..] = tensors {
+        if tensor.is_present && are_equal(tensor.name, name) {
+            return true;
+        }
+        tensors = rest;
+    }
+    matches!(layer.children, [Child { name: Some(own), layer, .. }, ..] if own.is_empty() && has_tensor(layer, name))
 }

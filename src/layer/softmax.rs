@@ -1,6 +1,6 @@
 //! Softmax and its logarithm, over the channels of each position.
 
-use super::{Backward, Ending, Forward, Layer, Name, Traits};
+use super::{Backward, Forward, Kind, Layer, Name, Reads};
 use crate::kernel::math::exp;
 use crate::kernel::rows::{Channels, sum_row};
 use crate::kernel::{Fixed, Plan, Vector, kernel, spans};
@@ -38,10 +38,11 @@ pub struct Softmax;
 #[derive(Clone, Copy, Debug)]
 pub struct LogSoftmax;
 
-kernel!(pub(crate) fn softmax(plan: usize, x: &[T], y: &mut [T]) = probabilities);
+// Without `x`, a forward pass works in place.
+kernel!(fn softmax(plan: usize, x: Option<&[T]>, y: &mut [T]) = probabilities);
 kernel!(fn softmax_backward(plan: usize, y: &[T], dy: &[T], dx: &mut [T]) = probability_slopes);
-kernel!(pub(crate) fn log_softmax(plan: usize, x: &[T], y: &mut [T]) = logarithms);
-kernel!(pub(crate) fn log_softmax_backward(plan: usize, y: &[T], dy: &[T], dx: &mut [T]) = logarithm_slopes);
+kernel!(pub(crate) fn log_softmax(plan: usize, x: Option<&[T]>, y: &mut [T]) = logarithms);
+kernel!(fn log_softmax_backward(plan: usize, y: &[T], dy: &[T], dx: &mut [T]) = logarithm_slopes);
 
 /// Taking the largest score from all of them changes no result, and keeps `exp` from overflowing.
 #[inline(always)]
@@ -56,12 +57,13 @@ fn largest<V: Vector>(zero: V, row: &[V::Real]) -> V {
 }
 
 #[inline(always)]
-fn probabilities<V: Vector>(zero: V, plan: impl Plan<usize>, x: &[V::Real], y: &mut [V::Real]) {
+fn probabilities<V: Vector>(zero: V, plan: impl Plan<usize>, x: Option<&[V::Real]>, y: &mut [V::Real]) {
     let width = plan.get();
-    for (x, y) in x.chunks_exact(width).zip(y.chunks_exact_mut(width)) {
-        let top = largest(zero, x);
+    for (row, y) in y.chunks_exact_mut(width).enumerate() {
+        let x = x.map(|x| &x[row * width..][..width]);
+        let top = largest(zero, x.unwrap_or(y));
         let sum = sum_row!(zero, width, |span| {
-            let power = exp(zero.read(x, span) - top);
+            let power = exp(zero.read(x.unwrap_or(y), span) - top);
             power.write(y, span);
             power
         });
@@ -80,13 +82,15 @@ fn probability_slopes<V: Vector>(zero: V, plan: impl Plan<usize>, y: &[V::Real],
 }
 
 #[inline(always)]
-fn logarithms<V: Vector>(zero: V, plan: impl Plan<usize>, x: &[V::Real], y: &mut [V::Real]) {
+fn logarithms<V: Vector>(zero: V, plan: impl Plan<usize>, x: Option<&[V::Real]>, y: &mut [V::Real]) {
     let width = plan.get();
-    for (x, y) in x.chunks_exact(width).zip(y.chunks_exact_mut(width)) {
-        let top = largest(zero, x);
-        let logarithm =
-            zero.splat(nalgebra::ComplexField::ln(sum_row!(zero, width, |span| exp(zero.read(x, span) - top))));
-        spans!(V, width, |span| (zero.read(x, span) - top - logarithm).write(y, span));
+    for (row, y) in y.chunks_exact_mut(width).enumerate() {
+        let x = x.map(|x| &x[row * width..][..width]);
+        let top = largest(zero, x.unwrap_or(y));
+        let logarithm = zero.splat(nalgebra::ComplexField::ln(sum_row!(zero, width, |span| exp(zero
+            .read(x.unwrap_or(y), span)
+            - top))));
+        spans!(V, width, |span| (zero.read(x.unwrap_or(y), span) - top - logarithm).write(y, span));
     }
 }
 
@@ -100,18 +104,16 @@ fn logarithm_slopes<V: Vector>(zero: V, plan: impl Plan<usize>, y: &[V::Real], d
 }
 
 macro_rules! over_channels {
-    ($layer:ident: $forward:ident, $backward:ident) => {
+    ($layer:ident, is_log $is_log:literal: $forward:ident, $backward:ident) => {
         impl<In: Shape> Layer<In> for $layer {
             type Out = In;
             const NAME: Name = Name::new(stringify!($layer), &[]);
-            const TRAITS: Traits = Traits {
-                ending: if In::DIMS.positions() == 1 { Ending::$layer } else { Ending::Linear },
-                ..Traits::NONE
-            };
+            const READS: Reads = Reads::Output;
+            const KIND: Kind = Kind::Softmax { is_log: $is_log, is_over_whole_sample: In::DIMS.positions() == 1 };
 
             #[inline(always)]
-            fn forward<T: Real>(Forward { x, y, .. }: Forward<T>) {
-                $forward(Fixed::<Channels<In>>::PLAN, x, y);
+            fn forward<T: Real>(pass: Forward<T>) {
+                $forward(Fixed::<Channels<In>>::PLAN, pass.input(), pass.y);
             }
 
             #[inline(always)]
@@ -123,5 +125,5 @@ macro_rules! over_channels {
         }
     };
 }
-over_channels!(Softmax: softmax, softmax_backward);
-over_channels!(LogSoftmax: log_softmax, log_softmax_backward);
+over_channels!(Softmax, is_log false: softmax, softmax_backward);
+over_channels!(LogSoftmax, is_log true: log_softmax, log_softmax_backward);

@@ -1,7 +1,7 @@
 //! Scaling of raw features, kept with the model.
 
 use super::batch_norm::read_or;
-use super::{Backward, Fault, Forward, Layer, Name, Parameter, Role};
+use super::{Backward, Fault, Forward, Layer, Name, Parameter, Reads, Role};
 use crate::kernel::rows::Channels;
 use crate::kernel::{Fixed, Plan, Vector, kernel, spans};
 use crate::{Real, Shape};
@@ -29,7 +29,9 @@ impl<In: Shape, const C: usize> Layer<In> for Standardize<C> {
     const PARAMETERS: &'static [Parameter] =
         &[Parameter::new("mean", &[C]).role(Role::Fixed), Parameter::new("scale", &[C]).filled(1.0).role(Role::Fixed)];
     const MULTIPLY_ADDS: usize = In::LEN;
-    const FAULT: Fault = Fault::Mismatch.when(In::DIMS.channels() != C);
+    const READS: Reads = Reads::Neither;
+    const FAULT: Fault =
+        Fault::unless_size("channels", C, In::DIMS.channels(), Name::new("Standardize", &[In::DIMS.channels()]));
 
     #[inline(always)]
     fn forward<T: Real>(Forward { parameters, x, y, .. }: Forward<T>) {

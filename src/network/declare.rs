@@ -1,13 +1,19 @@
-//! The `network!` macro.
+//! The `network!` macro, and what its expansion needs to report one error, on the layer that caused it.
+//!
+//! For each layer in turn:
+//! 1. [`Probe`] asks it for its fault and its output, even if it does not implement `Layer` for that input.
+//! 2. A constant with the layer's span panics with the fault's text.
+//! 3. [`Pick`] writes the output as a plain shape, so that types stay short. It replaces a layer that does not fit, and
+//!    all after it, by `Identity`.
 #![allow(missing_docs, reason = "these items are public only for the macros")]
 
-use crate::Shape;
-use crate::layer::Child;
-use crate::layer::chain::Then;
+use crate::layer::text::Message;
+use crate::layer::{Fault, Layer};
+use crate::{__message as message, Dims, Identity, Shape, Shape1, Shape2, Shape3};
+use core::marker::PhantomData;
 
-/// Declares a network: a name, the shapes that it takes and returns, and its layers.
-///
-/// Each layer's input shape is worked out while compiling. The first layer that does not fit is the only error.
+/// Declares a network or a block. Each layer's input shape is worked out while compiling, and the first layer that
+/// does not fit is the only error.
 ///
 /// ```
 /// use shapewise::prelude::*;
@@ -27,130 +33,137 @@ use crate::layer::chain::Then;
 /// A name, such as `conv`, becomes the prefix of the layer's tensors in files and a constant of the type
 /// [`Named`](crate::Named). A layer without one is named by its position, from 0, as in `nn.Sequential`.
 ///
-/// A network is itself a layer. One declaration holds up to 120 layers; nest networks for more.
+/// # Branches
+/// A layer takes the output before it, unless parentheses name what it takes. A layer's name also names its output.
+/// Several inputs or outputs are named in the declaration, and are tuples to the model.
+///
+/// ```
+/// use shapewise::prelude::*;
+///
+/// network! {
+///     pub struct Agent: (view: Shape3<3, 9, 7>, body: Shape1<5>) -> (policy: Shape1<4>, value: Shape1<1>) {
+///         Conv<3, 6, 3, 3>(view), Relu, seen: GlobalAvgPool,
+///         Concat(seen, body), fc: Dense<11, 32>, trunk: Tanh,
+///         policy: Dense<32, 4>,
+///         value: Dense<32, 1>(trunk),
+///     }
+/// }
+/// let (policy, value) = Agent::init(1).predict(&(Tensor3::zeros(), Tensor1::zeros()));
+/// ```
+///
+/// # Blocks
+/// A block names its inputs and has no shapes of its own, so it can be generic. It is a layer, and so is a network
+/// with one output.
+///
+/// ```
+/// use shapewise::prelude::*;
+///
+/// network! {
+///     pub struct BasicBlock<const C: usize>(x) {
+///         conv1: Conv<C, C, 3, 3, Same, NoBias>, bn1: BatchNorm<C>, Relu,
+///         conv2: Conv<C, C, 3, 3, Same, NoBias>, bn2: BatchNorm<C>, Add(bn2, x), Relu,
+///     }
+/// }
+/// network! { struct Net: Shape3<8, 6, 6> -> Shape1<8> { layer1: BasicBlock<8>, GlobalAvgPool } }
+/// let kernel = Net::init(1).layer(Net::layer1.inner(BasicBlock::conv2)).kernel(0, 0);
+/// ```
 #[macro_export]
 macro_rules! network {
-    (
-        $(#[$attribute:meta])* $vis:vis struct $network:ident: $($input:ident)::+ $(<$($size:tt),*>)? -> $output:ty
-        { $($layers:tt)* }
-    ) => {
-        $(#[$attribute])*
-        $vis struct $network;
+    ($($declarations:tt)*) => {
+        $crate::__private::network! { $crate $($declarations)* }
+    };
+}
 
-        const _: () = {
-            impl $crate::__private::Prefix<0> for $network {
-                type Shape = $($input)::+ $(<$($size),*>)?;
-                type Chain = $crate::__private::Empty;
-                const FITS: bool = true;
-            }
-            $crate::__network_layers!($vis, $network, $output, (0) [] $($layers)*);
+/// What was found out about a layer.
+#[derive(Clone, Copy)]
+pub struct Found {
+    /// Whether every layer before it fits, so that it is checked.
+    pub is_checked: bool,
+    /// Whether it fits too.
+    pub fits: bool,
+    pub output: Dims,
+    fault: &'static Fault,
+}
+
+impl Found {
+    /// What precedes the first layer.
+    pub const fn start(fits: bool) -> Self {
+        Self { is_checked: fits, fits, output: Dims::new(&[]), fault: &Fault::None }
+    }
+
+    pub const fn after(self, earlier: &Self) -> Self {
+        Self { is_checked: earlier.fits, fits: earlier.fits && self.fits, ..self }
+    }
+
+    /// The rank of the output, or zero if there is none.
+    pub const fn rank(&self) -> usize {
+        if self.fits { self.output.rank() } else { 0 }
+    }
+
+    /// The error of a layer with this name, or else position.
+    pub const fn error(&self, name: Option<&str>, position: usize) -> Option<Message> {
+        match *self.fault {
+            Fault::Inside(path, sentence) if self.is_checked && path.as_str().is_empty() => Some(sentence),
+            Fault::Inside(..) if self.is_checked => match self.fault.in_child(name, position) {
+                Fault::Inside(path, sentence) => Some(message!("in `", path.as_str(), "`, ", sentence.as_str())),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// The error of declaring the output `S`, which is this layer's. `last` is the last layer.
+    pub const fn output_error<S: Shape>(&self, name: Option<&str>, last: &Self) -> Option<Message> {
+        if !last.fits || self.output.same(&S::DIMS) {
+            return None;
+        }
+        let start = match name {
+            Some(name) => message!("`", name, "` is declared as ", S::DIMS, ", but that layer"),
+            None => message!("the network is declared to return ", S::DIMS, ", but its last layer"),
         };
+        Some(message!(start.as_str(), " returns ", self.output, ": change one of the two"))
+    }
+}
+
+/// An inherent constant wins over a trait's, but only where its bounds hold.
+pub struct Probe<L, In>(PhantomData<(L, In)>);
+
+impl<L: Layer<In>, In: Shape> Probe<L, In> {
+    pub const FOUND: Found = {
+        let fault: &Fault = &const { Fault::of::<L, In>() };
+        Found { is_checked: true, fits: matches!(fault, Fault::None), output: L::Out::DIMS, fault }
     };
 }
 
-/// Items in a macro are not hygienic, so their names start with `__` to stay clear of the user's.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __network_layers {
-    ($vis:vis, $network:ident, $output:ty, ($count:expr) [$($done:expr,)*] $name:ident: $layer:ty $(, $($rest:tt)*)?) => {
-        $crate::__network_layer!($network, $count, $layer, Some(stringify!($name)));
-        #[allow(dead_code, non_upper_case_globals, private_interfaces)]
-        impl $network {
-            #[doc = concat!("The layer `", stringify!($name), "`.")]
-            $vis const $name: $crate::Named<Self, $layer, <Self as $crate::__private::Prefix<{ $count }>>::Shape> =
-                $crate::Named::at(<Self as $crate::__private::Prefix<{ $count }>>::BLOCK);
-        }
-        $crate::__network_layers!($vis, $network, $output, ($count + 1) [$($done,)* $count + 1,] $($($rest)*)?);
-    };
-    ($vis:vis, $network:ident, $output:ty, ($count:expr) [$($done:expr,)*] $layer:ty $(, $($rest:tt)*)?) => {
-        $crate::__network_layer!($network, $count, $layer, None);
-        $crate::__network_layers!($vis, $network, $output, ($count + 1) [$($done,)* $count + 1,] $($($rest)*)?);
-    };
-    ($vis:vis, $network:ident, $output:ty, ($count:expr) [$($done:expr,)*]) => {
-        use $crate::{Shape as _, __private as __p, layer as __l};
-        type __In = <$network as __p::Prefix<0>>::Shape;
-        type __Out = <$network as __p::Prefix<{ $count }>>::Shape;
-        const __WRONG: bool = <$network as __p::Prefix<{ $count }>>::FITS && !<$output>::DIMS.same(&__Out::DIMS);
-        const _: () = __p::require_output::<$output, __Out, __WRONG>();
-
-        impl<__Given: $crate::Shape> __l::Layer<__Given> for $network {
-            type Out = $output;
-            const NAME: __l::Name = __l::Name::new(stringify!($network), &[]);
-            const CHILDREN: &'static [__l::Child] = &[$(<$network as __p::Prefix<{ $done }>>::LAST.unwrap()),*];
-            $crate::__layer_from_chain!(
-                <$network as __p::Prefix<{ $count }>>::Chain,
-                __l::Fault::Mismatch.when(!__Given::DIMS.same(&__In::DIMS))
-            );
-        }
-
-        impl $crate::Network for $network {
-            type Input = __In;
-            type Output = $output;
-            type Block<__T: $crate::Real> = [__T; __p::block_len::<$network, __In>()];
-            type Arena<__T: $crate::Real> = [__T; __p::arena_len::<$network, __In>(1)];
-            type Record<__T: $crate::Real> = [__T; __p::record_len::<$network, __In>()];
-            type Recall<__T: $crate::Real> = [__T; __p::memory::<$network, __In>().state];
-        }
-    };
+pub trait NotALayer {
+    const FOUND: Found = Found::start(false);
 }
 
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __network_layer {
-    ($network:ident, $count:expr, $layer:ty, $name:expr) => {
-        const _: () = {
-            use $crate::__private::{self as __p, NotALayer as _};
-            use $crate::layer as __l;
-            const __COUNT: usize = $count;
-            type __In = <$network as __p::Prefix<__COUNT>>::Shape;
-            type __Before = <$network as __p::Prefix<__COUNT>>::Chain;
-            const __FOUND: (Option<__p::Message>, $crate::Dims, __l::Traits) = __p::Probe::<$layer, __In>::FOUND;
-            const __CHECKED: bool = <$network as __p::Prefix<__COUNT>>::FITS;
-            const __MESSAGE: Option<__p::Message> = if __CHECKED { __FOUND.0 } else { None };
-            const __FITS: bool = __CHECKED && __MESSAGE.is_none();
-            const __SWAP: bool =
-                __FITS && __FOUND.2.picks_maxima && <$network as __p::Prefix<__COUNT>>::ENDS_INCREASING;
-            type __Rank = __p::Rank<{ if __FITS { __FOUND.1.rank() } else { 0 } }>;
-            type __Layer = <__Rank as __p::Pick>::Layer<$layer>;
-            type __Out =
-                <__Rank as __p::Pick>::Shape<{ __FOUND.1.size(0) }, { __FOUND.1.size(1) }, { __FOUND.1.size(2) }>;
+impl<L, In> NotALayer for Probe<L, In> {}
 
-            impl __p::Prefix<{ __COUNT + 1 }> for $network {
-                type Shape = __Out;
-                type Chain = <__Before as __p::Append<__In, __Layer, __Out, __SWAP>>::Chain;
-                const FITS: bool = __FITS;
-                const ENDS_INCREASING: bool = __FITS && __FOUND.2.is_increasing;
-                const LAST: Option<__l::Child> =
-                    Some(__l::Child { name: $name, layer: <__Layer as __l::Layer<__In>>::DESCRIPTION });
-            }
-            // Evaluating each prefix in turn keeps the compiler's recursion shallow.
-            const _: usize = <$network as __p::Prefix<{ __COUNT + 1 }>>::BLOCK;
-            const _: () = $crate::__require!($layer, __In, __MESSAGE);
-        };
-    };
+/// Lets the compiler say why a type is not a layer.
+pub const fn require_layer<L: Layer<In>, In: Shape>() {}
+
+/// Maps a rank to the shape as it is written, and to the layer to use. Rank zero stands for "does not fit".
+pub struct Rank<const RANK: usize>;
+
+pub trait Pick {
+    type Shape<const A: usize, const B: usize, const C: usize>: Shape;
+    type Layer<L>;
 }
+
+macro_rules! ranks {
+    ($($rank:literal: $shape:ty, $layer:ty;)*) => {$(
+        impl Pick for Rank<$rank> {
+            type Shape<const A: usize, const B: usize, const C: usize> = $shape;
+            type Layer<L> = $layer;
+        }
+    )*};
+}
+ranks! { 0: Shape1<1>, Identity; 1: Shape1<A>, L; 2: Shape2<A, B>, L; 3: Shape3<A, B, C>, L; }
 
 /// The first `COUNT` layers of a network.
 pub trait Prefix<const COUNT: usize> {
-    /// The shape after them.
+    /// The shape of the last one's output.
     type Shape: Shape;
-    type Chain: crate::layer::chain::Chain;
-    const FITS: bool;
-    const ENDS_INCREASING: bool = false;
-    const LAST: Option<Child> = None;
-    /// The length of their part of a model.
-    const BLOCK: usize = <Self::Chain as crate::layer::chain::Chain>::NEEDS.block;
-}
-
-/// Adds the layer `L`, from the shape `In` to `Out`, to a chain. If `SWAP`, it goes before the chain's last layer.
-pub trait Append<In, L, Out, const SWAP: bool> {
-    type Chain;
-}
-
-impl<A, In, L, Out> Append<In, L, Out, false> for A {
-    type Chain = Then<A, In, L>;
-}
-
-impl<A, In, Last, L, Out> Append<In, L, Out, true> for Then<A, In, Last> {
-    type Chain = Then<Then<A, In, L>, Out, Last>;
 }

@@ -1,7 +1,9 @@
 //! The memory that prediction works in, owned by the caller.
 
-use super::{Network, numbers_mut, zeroed};
+use super::{Graph, numbers_mut, zeroed};
 use crate::Real;
+use crate::layer::Layer;
+use crate::plan::Plan;
 use bytemuck::Zeroable;
 
 /// All the memory that [`Model::predict_with`](super::Model::predict_with) needs.
@@ -10,9 +12,9 @@ use bytemuck::Zeroable;
 #[derive(Zeroable)]
 #[zeroable(bound = "")]
 #[repr(C, align(64))]
-pub struct Workspace<N: Network, T: Real = f32> {
-    pub(super) state: N::Recall<T>,
-    pub(super) arena: N::Arena<T>,
+pub struct Workspace<N: Graph, T: Real = f32> {
+    pub(super) state: N::State<T>,
+    pub(super) arena: N::PredictionArena<T>,
 }
 zeroed!(Workspace);
 
@@ -21,10 +23,10 @@ zeroed!(Workspace);
 /// It belongs to the stream and not to the model: clone it to branch, and keep it when you swap the weights.
 #[derive(Zeroable)]
 #[zeroable(bound = "")]
-pub struct State<N: Network, T: Real = f32>(pub(super) Workspace<N, T>);
+pub struct State<N: Graph, T: Real = f32>(pub(super) Workspace<N, T>);
 zeroed!(State);
 
-impl<N: Network, T: Real> State<N, T> {
+impl<N: Graph, T: Real> State<N, T> {
     /// Forgets the stream so far.
     #[inline]
     pub fn reset(&mut self) {
@@ -32,7 +34,7 @@ impl<N: Network, T: Real> State<N, T> {
     }
 }
 
-impl<N: Network, T: Real> Clone for State<N, T> {
+impl<N: Graph, T: Real> Clone for State<N, T> {
     fn clone(&self) -> Self {
         let mut copy = Self::new();
         copy.clone_from(self);
@@ -41,5 +43,25 @@ impl<N: Network, T: Real> Clone for State<N, T> {
 
     fn clone_from(&mut self, source: &Self) {
         numbers_mut::<_, T>(&mut self.0.state).copy_from_slice(super::numbers(&source.0.state));
+    }
+}
+
+/// The lengths of a network's storage, in numbers.
+#[doc(hidden)]
+pub struct Sizes {
+    pub block: usize,
+    pub prediction_arena: usize,
+    pub training_arena: usize,
+    pub state: usize,
+}
+
+impl Sizes {
+    pub const fn of<P: Plan>() -> Self {
+        Self {
+            block: P::Network::DESCRIPTION.block,
+            prediction_arena: P::PREDICTION.totals.arena_len(1),
+            training_arena: P::TRAINING.totals.arena_len(1),
+            state: P::GRAPH.state_len(),
+        }
     }
 }

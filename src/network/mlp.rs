@@ -3,9 +3,10 @@
 //! Stable Rust cannot write `[T; A + B]`, so the storage of a generic stack is a nest of structs that are as large as
 //! their fields together.
 
-use super::Network;
-use crate::layer::chain::{Chain, Empty, Then};
-use crate::layer::{Child, Fault, Layer, Name};
+use super::{Graph, Network};
+use crate::layer::visit::{Position, Visitor};
+use crate::layer::{Child, Fault, Kind, Layer, Name};
+use crate::plan::Planned;
 use crate::{Dense, Identity, Real, Relu, Shape, Shape1};
 use bytemuck::{Pod, Zeroable};
 use core::marker::PhantomData;
@@ -98,40 +99,68 @@ const DEEPEST: usize = 64;
 
 /// Dense layers, with `A` after each but the last, which is followed by `Last`.
 pub trait Stack<A, Last>: 'static {
-    type Chain: Chain;
     /// The layers, and how many there are.
     const CHILDREN: ([Child; DEEPEST], usize);
+    const LEAVES: usize;
+    const FAULT: Fault;
     type Block<T: Real>: Pod + Send + Sync;
     /// Room for each layer's output once.
     type Outputs<T: Real>: Pod + Send + Sync;
+
+    fn visit<At: Position, V: Visitor>(visitor: &mut V);
 }
 
 impl<const WIDTH: usize, A, Last> Stack<A, Last> for Input<WIDTH> {
-    type Chain = Empty;
     const CHILDREN: ([Child; DEEPEST], usize) =
-        ([Child { name: None, layer: <Identity as Layer<Shape1<WIDTH>>>::DESCRIPTION }; DEEPEST], 0);
+        ([Child::new(<Identity as Layer<Shape1<WIDTH>>>::DESCRIPTION); DEEPEST], 0);
+    const LEAVES: usize = 0;
+    const FAULT: Fault = Fault::None;
     type Block<T: Real> = [T; 0];
     type Outputs<T: Real> = [T; 0];
+
+    fn visit<At: Position, V: Visitor>(_: &mut V) {}
 }
 
-impl<Before: Stack<A, A>, const FROM: usize, const WIDTH: usize, A, Last: Layer<Shape1<WIDTH>>> Stack<A, Last>
+/// The position so many leaves after the stack `Before`, which is at `At`.
+struct After<At, Before, A, const LEAVES: usize>(PhantomData<(At, Before, A)>);
+
+impl<At: Position, Before: Stack<A, A>, A: 'static, const LEAVES: usize> Position for After<At, Before, A, LEAVES> {
+    const LEAF: usize = At::LEAF + Before::LEAVES + LEAVES;
+}
+
+impl<Before: Stack<A, A>, const FROM: usize, const WIDTH: usize, A: 'static, Last: Layer<Shape1<WIDTH>>> Stack<A, Last>
     for Wider<Before, FROM, WIDTH>
 {
-    type Chain = Then<Then<Before::Chain, Shape1<FROM>, Dense<FROM, WIDTH>>, Shape1<WIDTH>, Last>;
     const CHILDREN: ([Child; DEEPEST], usize) = {
-        let ((mut children, count), memory) = (Before::CHILDREN, Last::MEMORY);
-        let needs = Last::DESCRIPTION.block + memory.tape + memory.state + memory.scratch_to_train().total(1);
+        let ((mut children, count), last) = (Before::CHILDREN, Last::DESCRIPTION);
+        let needs = last.block + last.memory.tape + last.memory.state + last.memory.scratch_to_train().total(1);
         assert!(
-            needs == 0 && Last::Out::LEN == WIDTH,
+            needs == 0 && last.leaves == 1 && Last::Out::LEN == WIDTH,
             "an `Mlp` takes plain activations; use `network!` for other layers"
         );
         assert!(count < DEEPEST, "an `Mlp` has at most 31 hidden layers");
         children[count].layer = <Dense<FROM, WIDTH> as Layer<Shape1<FROM>>>::DESCRIPTION;
-        children[count + 1].layer = Last::DESCRIPTION;
-        (children, count + 2)
+        children[count + 1].layer = last;
+        (Child::in_order(children), count + 2)
     };
+    const LEAVES: usize = Before::LEAVES + 2;
+    const FAULT: Fault =
+        Before::FAULT.or(Fault::of::<Dense<FROM, WIDTH>, Shape1<FROM>>()).or(Fault::of::<Last, Shape1<WIDTH>>());
     type Block<T: Real> = Both<Before::Block<T>, Both<Both<[[T; WIDTH]; FROM], [T; 15]>, Padded<T, WIDTH>>>;
     type Outputs<T: Real> = Both<Before::Outputs<T>, Padded<T, WIDTH>>;
+
+    #[inline(always)]
+    fn visit<At: Position, V: Visitor>(visitor: &mut V) {
+        if const { V::IS_REVERSED } {
+            Last::visit::<After<At, Before, A, 1>, V>(visitor);
+            visitor.leaf::<Dense<FROM, WIDTH>, Shape1<FROM>, After<At, Before, A, 0>>();
+            Before::visit::<At, V>(visitor);
+        } else {
+            Before::visit::<At, V>(visitor);
+            visitor.leaf::<Dense<FROM, WIDTH>, Shape1<FROM>, After<At, Before, A, 0>>();
+            Last::visit::<After<At, Before, A, 1>, V>(visitor);
+        }
+    }
 }
 
 impl<In: Shape, const IN: usize, const OUT: usize, Hidden: Widen + 'static, A: 'static, Last: 'static> Layer<In>
@@ -141,8 +170,31 @@ where
 {
     type Out = Shape1<OUT>;
     const NAME: Name = Name::new("Mlp", &[IN, OUT]);
+    const KIND: Kind = Kind::Block { inputs: 1 };
     const CHILDREN: &'static [Child] = Hidden::To::<OUT>::CHILDREN.0.split_at(Hidden::To::<OUT>::CHILDREN.1).0;
-    crate::__layer_from_chain!(<Hidden::To<OUT> as Stack<A, Last>>::Chain, Fault::unless_vector(In::DIMS, IN));
+    const FAULT: Fault =
+        Fault::unless_vector(In::DIMS, IN, Name::new("Mlp", &[In::LEN, OUT])).or(Hidden::To::<OUT>::FAULT);
+    crate::__no_passes!();
+
+    #[inline(always)]
+    fn visit<At: Position, V: Visitor>(visitor: &mut V) {
+        Hidden::To::<OUT>::visit::<At, V>(visitor);
+    }
+}
+
+impl<const IN: usize, const OUT: usize, Hidden: Widen + 'static, A: 'static, Last: 'static> Graph
+    for Mlp<IN, OUT, Hidden, A, Last>
+where
+    Hidden::To<OUT>: Stack<A, Last>,
+{
+    type Inputs = Shape1<IN>;
+    type Outputs = Shape1<OUT>;
+    type Plan<const LAYERS: usize> = Planned<Self, Shape1<IN>, { DEEPEST + 3 }, LAYERS>;
+    type Block<T: Real> = <Hidden::To<OUT> as Stack<A, Last>>::Block<T>;
+    type PredictionArena<T: Real> = [<Hidden::To<OUT> as Stack<A, Last>>::Outputs<T>; 2];
+    /// Each output before and after its activation, and the gradients of both.
+    type TrainingArena<T: Real> = [<Hidden::To<OUT> as Stack<A, Last>>::Outputs<T>; 4];
+    type State<T: Real> = [T; 0];
 }
 
 impl<const IN: usize, const OUT: usize, Hidden: Widen + 'static, A: 'static, Last: 'static> Network
@@ -152,10 +204,4 @@ where
 {
     type Input = Shape1<IN>;
     type Output = Shape1<OUT>;
-    type Block<T: Real> = <Hidden::To<OUT> as Stack<A, Last>>::Block<T>;
-    type Arena<T: Real> = [<Hidden::To<OUT> as Stack<A, Last>>::Outputs<T>; 2];
-    /// Each output is kept before and after its activation, with two gradients; the last has three more copies.
-    type Record<T: Real> =
-        Both<[<Hidden::To<OUT> as Stack<A, Last>>::Outputs<T>; 4], Both<Padded<T, IN>, [Padded<T, OUT>; 3]>>;
-    type Recall<T: Real> = [T; 0];
 }

@@ -1,8 +1,8 @@
 //! A network's numbers: making them, copying them and reaching them.
 
-use super::{Network, Summary, numbers, numbers_mut};
+use super::{Graph, Summary, numbers, numbers_mut};
 use crate::kernel::{Plan, Varying, Vector, kernel, spans};
-use crate::layer::description::Start;
+use crate::layer::parameter::Start;
 use crate::layer::{Description, Role};
 use crate::{Error, InstructionSet, Real};
 #[cfg(feature = "alloc")]
@@ -27,7 +27,7 @@ use rand::{Rng, SeedableRng, rngs::Xoshiro256PlusPlus};
 #[derive(Zeroable)]
 #[zeroable(bound = "")]
 #[repr(C, align(64))]
-pub struct Model<N: Network, T: Real = f32>(pub(crate) N::Block<T>);
+pub struct Model<N: Graph, T: Real = f32>(pub(crate) N::Block<T>);
 
 /// How weights and biases are drawn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,7 +40,7 @@ pub enum Init {
     Uniform,
 }
 
-impl<N: Network, T: Real> Model<N, T> {
+impl<N: Graph, T: Real> Model<N, T> {
     /// A model by value, with weights drawn from `seed`. A seed gives the same weights on every target.
     pub fn new(seed: u64) -> Self {
         let mut model = Self::zeroed();
@@ -86,7 +86,7 @@ impl<N: Network, T: Real> Model<N, T> {
         blend(Varying(()), share, other.block(), self.block_mut());
     }
 
-    /// Visits the [`PARAMETER_COUNT`](Network::PARAMETER_COUNT) trained numbers.
+    /// Visits the [`PARAMETER_COUNT`](crate::Network::PARAMETER_COUNT) trained numbers.
     ///
     /// The order is that of PyTorch's `parameters_to_vector`: layer by layer, tensor by tensor, row-major. It is the
     /// same on every processor, and has no padding or running statistics in it.
@@ -102,7 +102,7 @@ impl<N: Network, T: Real> Model<N, T> {
     /// The trained numbers, in the order of [`visit_parameters`](Self::visit_parameters).
     #[cfg(feature = "alloc")]
     pub fn parameters(&self) -> Vec<T> {
-        let mut parameters = Vec::with_capacity(N::PARAMETER_COUNT);
+        let mut parameters = Vec::with_capacity(N::DESCRIPTION.parameters);
         self.visit_parameters(|value| parameters.push(value));
         parameters
     }
@@ -110,9 +110,9 @@ impl<N: Network, T: Real> Model<N, T> {
     /// Replaces the trained numbers, given in the order of [`visit_parameters`](Self::visit_parameters).
     ///
     /// # Errors
-    /// If there are not [`PARAMETER_COUNT`](Network::PARAMETER_COUNT) of them.
+    /// If there are not [`PARAMETER_COUNT`](crate::Network::PARAMETER_COUNT) of them.
     pub fn set_parameters(&mut self, values: &[T]) -> Result<(), Error> {
-        Error::check_length("parameters", N::PARAMETER_COUNT, values.len())?;
+        Error::check_length("parameters", N::DESCRIPTION.parameters, values.len())?;
         let mut values = values.iter();
         self.update_parameters(|parameter| *parameter = *values.next().expect("the length was checked"));
         Ok(())
@@ -130,7 +130,7 @@ impl<N: Network, T: Real> Model<N, T> {
 }
 
 #[cfg(feature = "alloc")]
-impl<N: Network, T: Real> Clone for Box<Model<N, T>> {
+impl<N: Graph, T: Real> Clone for Box<Model<N, T>> {
     fn clone(&self) -> Self {
         let mut copy = Model::blank();
         copy.copy_from(self);
@@ -142,15 +142,15 @@ impl<N: Network, T: Real> Clone for Box<Model<N, T>> {
     }
 }
 
-impl<N: Network, T: Real> PartialEq for Model<N, T> {
+impl<N: Graph, T: Real> PartialEq for Model<N, T> {
     fn eq(&self, other: &Self) -> bool {
         self.block() == other.block()
     }
 }
 
-impl<N: Network, T: Real> core::fmt::Debug for Model<N, T> {
+impl<N: Graph, T: Real> core::fmt::Debug for Model<N, T> {
     fn fmt(&self, f: &mut core::fmt::Formatter) -> core::fmt::Result {
-        write!(f, "Model<{}> of {} parameters", N::NAME, N::PARAMETER_COUNT)
+        write!(f, "Model<{}> of {} parameters", N::NAME, N::DESCRIPTION.parameters)
     }
 }
 

@@ -1,29 +1,34 @@
 //! Prediction: one sample, a batch, or a stream.
 
-use super::{Model, Network, State, Workspace, numbers_mut, run};
-use crate::layer::Context;
-use crate::{Real, Tensor};
+use super::run::{self, PlanOf};
+use super::{Graph, Model, State, Workspace, numbers_mut};
+use crate::{Real, Shapes, Tensors};
+use bytemuck::zeroed;
 #[cfg(feature = "alloc")]
-use {super::buffer::Buffer, crate::kernel::max, crate::threads};
+use {
+    super::batches::{gather, gathered, sample_len, scatter, shared, split_each},
+    super::{buffer::Buffer, workers::MicroBatches},
+    crate::{layer::split_off, plan::Plan, threads},
+};
 
 /// The largest workspace that [`Model::predict`] puts on the stack if there is a heap.
 const STACK_BYTES: usize = 32 << 10;
 
-impl<N: Network, T: Real> Model<N, T> {
-    /// The output for one input, on the caller's thread. Nothing is dropped out and no statistics change.
+impl<N: Graph, T: Real> Model<N, T> {
+    /// The output for one input, or a tuple for several, on the caller's thread. Nothing is dropped out and no statistics change.
     ///
     /// The [`Workspace`] is on the stack if it is at most 32 KiB, or if there is no heap. A larger one is allocated
     /// on a thread's first call and kept.
     #[inline]
-    pub fn predict(&self, x: &Tensor<N::Input, T>) -> Tensor<N::Output, T> {
-        let mut y = Tensor::zeros();
+    pub fn predict(&self, x: &Tensors<N::Inputs, T>) -> Tensors<N::Outputs, T> {
+        let mut y = zeroed();
         self.predict_into(x, &mut y);
         y
     }
 
     /// [`predict`](Self::predict) for an output that is too large for the stack.
     #[inline]
-    pub fn predict_into(&self, x: &Tensor<N::Input, T>, y: &mut Tensor<N::Output, T>) {
+    pub fn predict_into(&self, x: &Tensors<N::Inputs, T>, y: &mut Tensors<N::Outputs, T>) {
         if const { size_of::<Workspace<N, T>>() <= STACK_BYTES || !cfg!(feature = "alloc") } {
             self.predict_on_stack(x, y);
         } else {
@@ -34,7 +39,7 @@ impl<N: Network, T: Real> Model<N, T> {
     /// Inlined, the workspaces of several networks would add up in the caller's frame, which a device cannot spare.
     #[cfg_attr(feature = "alloc", inline)]
     #[cfg_attr(not(feature = "alloc"), inline(never))]
-    fn predict_on_stack(&self, x: &Tensor<N::Input, T>, y: &mut Tensor<N::Output, T>) {
+    fn predict_on_stack(&self, x: &Tensors<N::Inputs, T>, y: &mut Tensors<N::Outputs, T>) {
         self.advance(&mut Workspace::new(), x, y);
     }
 
@@ -48,8 +53,8 @@ impl<N: Network, T: Real> Model<N, T> {
     /// assert_eq!(model.predict_with(&mut workspace, &x), model.predict(&x));
     /// ```
     #[inline]
-    pub fn predict_with(&self, workspace: &mut Workspace<N, T>, x: &Tensor<N::Input, T>) -> Tensor<N::Output, T> {
-        let mut y = Tensor::zeros();
+    pub fn predict_with(&self, workspace: &mut Workspace<N, T>, x: &Tensors<N::Inputs, T>) -> Tensors<N::Outputs, T> {
+        let mut y = zeroed();
         numbers_mut(&mut workspace.state).fill(T::ZERO);
         self.advance(workspace, x, &mut y);
         y
@@ -57,8 +62,8 @@ impl<N: Network, T: Real> Model<N, T> {
 
     /// The output for the next time step of a stream. It never allocates or locks.
     #[inline]
-    pub fn step(&self, state: &mut State<N, T>, x: &Tensor<N::Input, T>) -> Tensor<N::Output, T> {
-        let mut y = Tensor::zeros();
+    pub fn step(&self, state: &mut State<N, T>, x: &Tensors<N::Inputs, T>) -> Tensors<N::Outputs, T> {
+        let mut y = zeroed();
         self.advance(&mut state.0, x, &mut y);
         y
     }
@@ -67,15 +72,28 @@ impl<N: Network, T: Real> Model<N, T> {
     ///
     /// # Panics
     /// If there are not as many outputs as inputs.
-    pub fn steps(&self, state: &mut State<N, T>, inputs: &[Tensor<N::Input, T>], outputs: &mut [Tensor<N::Output, T>]) {
+    pub fn steps(
+        &self,
+        state: &mut State<N, T>,
+        inputs: &[Tensors<N::Inputs, T>],
+        outputs: &mut [Tensors<N::Outputs, T>],
+    ) {
         assert_eq!(inputs.len(), outputs.len(), "there must be one output for each input");
         inputs.iter().zip(outputs).for_each(|(x, y)| self.advance(&mut state.0, x, y));
     }
 
     #[inline(always)]
-    fn advance(&self, workspace: &mut Workspace<N, T>, x: &Tensor<N::Input, T>, y: &mut Tensor<N::Output, T>) {
-        let (state, arena) = (numbers_mut(&mut workspace.state), numbers_mut(&mut workspace.arena));
-        run::forward::<N, T>(self.block(), x.as_slice(), y.as_mut_slice(), state, arena, Context::predicting(1));
+    fn advance(&self, workspace: &mut Workspace<N, T>, x: &Tensors<N::Inputs, T>, y: &mut Tensors<N::Outputs, T>) {
+        let state = &mut numbers_mut(&mut workspace.state)[..const { run::state_len::<N>() }];
+        let (x, mut y) = (N::Inputs::slices(x), N::Outputs::slices_mut(y));
+        run::predict::<PlanOf<N>, N::Outputs, T>(
+            self.block(),
+            x.as_ref(),
+            y.as_mut(),
+            state,
+            numbers_mut(&mut workspace.arena),
+            1,
+        );
     }
 
     /// The outputs for any number of unrelated inputs. A large batch uses every core.
@@ -84,57 +102,42 @@ impl<N: Network, T: Real> Model<N, T> {
     ///
     /// # Panics
     /// If there are not as many outputs as inputs.
-    pub fn predict_batch(&self, inputs: &[Tensor<N::Input, T>], outputs: &mut [Tensor<N::Output, T>]) {
+    pub fn predict_batch(&self, inputs: &[Tensors<N::Inputs, T>], outputs: &mut [Tensors<N::Outputs, T>]) {
         assert_eq!(inputs.len(), outputs.len(), "there must be one output for each input");
         #[cfg(not(feature = "alloc"))]
         inputs.iter().zip(outputs).for_each(|(x, y)| self.predict_on_stack(x, y));
         #[cfg(feature = "alloc")]
         {
-            let Portions { chunk, job } = const { Portions::of::<N, T>(false) };
+            let MicroBatches { size, job } = const { MicroBatches::of::<N, T>(&PlanOf::<N>::PREDICTION.totals, false) };
             threads::each(inputs.chunks(job).zip(outputs.chunks_mut(job)), |(inputs, outputs)| {
-                inputs.chunks(chunk).zip(outputs.chunks_mut(chunk)).for_each(|(x, y)| self.predict_chunk(x, y));
+                inputs.chunks(size).zip(outputs.chunks_mut(size)).for_each(|(x, y)| self.predict_micro_batch(x, y));
             });
         }
     }
 
     #[cfg(feature = "alloc")]
-    fn predict_chunk(&self, inputs: &[Tensor<N::Input, T>], outputs: &mut [Tensor<N::Output, T>]) {
-        let (samples, state) = (inputs.len(), inputs.len() * run::state_len::<N>());
-        let (x, y) = (bytemuck::cast_slice(inputs), bytemuck::cast_slice_mut(outputs));
-        Buffer::lend(state + run::arena_len::<N, N::Input>(samples), |memory| {
-            let (state, arena) = memory.split_at_mut(state);
-            state.fill(T::ZERO);
-            run::forward::<N, T>(self.block(), x, y, state, arena, Context::predicting(samples));
-        });
-    }
-}
-
-/// How a batch is cut up. It depends on the network alone, so results do not depend on the number of threads.
-#[cfg(feature = "alloc")]
-#[derive(Clone, Copy)]
-pub(crate) struct Portions {
-    /// How many samples go through the network together.
-    pub chunk: usize,
-    /// How many samples a thread takes at a time. It is a multiple of `chunk`.
-    pub job: usize,
-}
-
-#[cfg(feature = "alloc")]
-impl Portions {
-    pub const fn of<N: Network, T>(training: bool) -> Self {
-        /// What a chunk's activations should fit in.
-        const CACHE_BYTES: usize = 256 << 10;
-        /// The multiply-adds that repay waking a thread.
-        const JOB: usize = 2 << 20;
-        let memory = run::memory::<N, N::Input>();
-        let live = if training { memory.tape + memory.training_scratch.per_sample } else { memory.scratch.per_sample };
-        let numbers = live + <N::Input as crate::Shape>::LEN;
-        let work = (N::DESCRIPTION.multiply_adds + 8 * numbers) * if training { 3 } else { 1 };
-        // Each chunk reads every weight, and each job of training has a gradient to add up. Enough samples hide both.
-        let repays_weights =
-            ((N::DESCRIPTION.block + memory.scratch.shared) * if training { 192 } else { 96 }).div_ceil(work);
-        let fits_cache = CACHE_BYTES / (max(numbers, 1) * size_of::<T>());
-        let chunk = max(repays_weights.next_power_of_two(), 1 << max(fits_cache, 1).ilog2());
-        Self { chunk, job: max(chunk, JOB.div_ceil(work).next_power_of_two()) }
+    fn predict_micro_batch(&self, inputs: &[Tensors<N::Inputs, T>], outputs: &mut [Tensors<N::Outputs, T>]) {
+        let (samples, state_len) = (inputs.len(), const { run::state_len::<N>() });
+        let tuples = const {
+            gathered::<N::Inputs>(sample_len::<N::Inputs>()) + gathered::<N::Outputs>(sample_len::<N::Outputs>())
+        };
+        Buffer::lend(
+            samples * (tuples + state_len) + PlanOf::<N>::PREDICTION.totals.arena_len(samples),
+            |mut memory| {
+                let mut x_buffers = split_each::<N::Inputs, T>(&mut memory, gathered::<N::Inputs>(samples));
+                let mut y_buffers = split_each::<N::Outputs, T>(&mut memory, gathered::<N::Outputs>(samples));
+                let (x, state) =
+                    (gather::<N::Inputs, T>(inputs, x_buffers.as_mut()), split_off(&mut memory, samples, state_len));
+                bytemuck::fill_zeroes(state);
+                let mut predict = |y: &mut [&mut [T]]| {
+                    run::predict::<PlanOf<N>, N::Outputs, T>(self.block(), x.as_ref(), y, state, memory, samples)
+                };
+                if let Some(y) = N::Outputs::flat_mut(outputs) {
+                    return predict(&mut [y]);
+                }
+                predict(y_buffers.as_mut());
+                scatter::<N::Outputs, T>(shared::<N::Outputs, T>(y_buffers.as_ref()).as_ref(), outputs);
+            },
+        );
     }
 }

@@ -1,9 +1,9 @@
 //! The table that describes a network.
 
-use super::{Gradients, Model, Network, Tape, Workspace};
-use crate::Real;
+use super::{Gradients, Graph, Model, Tape, Workspace};
 use crate::layer::Description;
 use crate::tensor::Counter;
+use crate::{Dims, Real};
 use core::fmt::{self, Display, Write};
 
 /// Each layer's output shape, parameters and multiply-adds, and the memory needed. Print it.
@@ -29,7 +29,8 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn of<N: Network, T: Real>() -> Self {
+    #[doc(hidden)]
+    pub fn of<N: Graph, T: Real>() -> Self {
         let (parameter_bytes, prediction_bytes) = (size_of::<Model<N, T>>(), size_of::<Workspace<N, T>>());
         let training_bytes = size_of::<Tape<N, T>>() + size_of::<Gradients<N, T>>();
         Self { network: N::DESCRIPTION, parameter_bytes, prediction_bytes, training_bytes }
@@ -37,18 +38,28 @@ impl Summary {
 
     fn each_row(&self, row: &mut dyn FnMut([&dyn Display; 5])) {
         row([&"name", &"layer", &"output", &"parameters", &"multiply-adds"]);
-        row([&"", &"input", &self.network.input, &"", &""]);
+        self.network.inputs.iter().for_each(|input| row([&"", &"input", input, &"", &""]));
         self.network.each_layer(&mut |path, layer, _| match layer.children {
-            [] => row([path, &layer.name, &layer.output, &layer.parameters, &layer.multiply_adds]),
-            _ => row([path, &layer.name, &layer.output, &"", &""]),
+            [] => row([
+                path,
+                &format_args!("{}{}", layer.name, path.input_names),
+                &layer.output,
+                &layer.parameters,
+                &layer.multiply_adds,
+            ]),
+            _ => row([path, &format_args!("{}{}", layer.name, path.input_names), &layer.output, &"", &""]),
         });
-        row([
-            &"total",
-            &self.network.name,
-            &self.network.output,
-            &self.network.parameters,
-            &self.network.multiply_adds,
-        ]);
+        let Description { name, outputs, parameters, multiply_adds, .. } = self.network;
+        row([&"total", name, &List(outputs), parameters, multiply_adds]);
+    }
+}
+
+/// Shapes with commas between.
+struct List(&'static [Dims]);
+
+impl Display for List {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.iter().enumerate().try_for_each(|(index, dims)| write!(f, "{}{dims}", if index > 0 { ", " } else { "" }))
     }
 }
 

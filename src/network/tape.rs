@@ -1,8 +1,12 @@
 //! One forward and backward pass, in memory that the caller owns.
 
-use super::{Model, Network, each_trained, numbers, numbers_mut, run, zeroed};
-use crate::layer::{Context, Trainable, carve, mix};
-use crate::{Real, Shape, Tensor, TensorShape};
+use super::run::{self, PlanOf};
+use super::{Graph, Model, each_trained, numbers, numbers_mut, zeroed};
+use crate::layer::{Context, mix};
+use crate::plan::output::OutputSet;
+use crate::plan::run::{BackwardRun, ForwardRun};
+use crate::plan::{Plan, walk};
+use crate::{Real, Shapes, Tensor, TensorShape, Tensors};
 use bytemuck::Zeroable;
 use core::ops::{Deref, Mul};
 
@@ -27,15 +31,20 @@ use core::ops::{Deref, Mul};
 #[derive(Zeroable)]
 #[zeroable(bound = "")]
 #[repr(C, align(64))]
-pub struct Tape<N: Network, T: Real = f32> {
-    record: N::Record<T>,
+pub struct Tape<N: Graph, T: Real = f32> {
+    arena: N::TrainingArena<T>,
+    state: N::State<T>,
+    input: Tensors<N::Inputs, T>,
+    logits: Tensors<N::Outputs, T>,
+    output: Tensors<N::Outputs, T>,
+    logit_gradient: Tensors<N::Outputs, T>,
     seed: u64,
     passes: u64,
     predicts: bool,
 }
 zeroed!(Tape);
 
-impl<N: Network, T: Real> Tape<N, T> {
+impl<N: Graph, T: Real> Tape<N, T> {
     /// Restarts the random numbers of dropout from `seed`. A new tape has the seed 0.
     pub fn reseed(&mut self, seed: u64) {
         (self.seed, self.passes) = (seed, 0);
@@ -52,10 +61,10 @@ impl<N: Network, T: Real> Tape<N, T> {
 #[derive(Zeroable)]
 #[zeroable(bound = "")]
 #[repr(C, align(64))]
-pub struct Gradients<N: Network, T: Real = f32>(N::Block<T>);
+pub struct Gradients<N: Graph, T: Real = f32>(N::Block<T>);
 zeroed!(Gradients);
 
-impl<N: Network, T: Real> Gradients<N, T> {
+impl<N: Graph, T: Real> Gradients<N, T> {
     /// Sets them to zero.
     pub fn clear(&mut self) {
         self.block_mut().fill(T::ZERO);
@@ -69,7 +78,7 @@ impl<N: Network, T: Real> Gradients<N, T> {
     /// A copy, in the order of [`Model::visit_parameters`].
     #[cfg(feature = "alloc")]
     pub fn to_vec(&self) -> alloc::vec::Vec<T> {
-        let mut gradients = alloc::vec::Vec::with_capacity(N::PARAMETER_COUNT);
+        let mut gradients = alloc::vec::Vec::with_capacity(N::DESCRIPTION.parameters);
         self.visit(|gradient| gradients.push(gradient));
         gradients
     }
@@ -80,14 +89,14 @@ impl<N: Network, T: Real> Gradients<N, T> {
     }
 }
 
-/// The output of a [`Pass`]. It dereferences to a tensor, and lets a loss reach the logits behind it.
-pub struct Output<'a, N: Network, T: Real = f32> {
-    values: &'a Tensor<N::Output, T>,
-    pub(crate) logits: &'a Tensor<N::Output, T>,
+/// The output of a [`Pass`]. It dereferences to a tensor or a tuple of them, and lets a loss reach the logits behind it.
+pub struct Output<'a, N: Graph, T: Real = f32> {
+    values: &'a Tensors<N::Outputs, T>,
+    pub(crate) logits: &'a Tensors<N::Outputs, T>,
 }
 
-impl<N: Network, T: Real> Deref for Output<'_, N, T> {
-    type Target = Tensor<N::Output, T>;
+impl<N: Graph, T: Real> Deref for Output<'_, N, T> {
+    type Target = Tensors<N::Outputs, T>;
 
     #[inline]
     fn deref(&self) -> &Self::Target {
@@ -95,97 +104,122 @@ impl<N: Network, T: Real> Deref for Output<'_, N, T> {
     }
 }
 
-impl<N: Network, T: Real> core::fmt::Debug for Output<'_, N, T> {
+impl<N: Graph, T: Real> core::fmt::Debug for Output<'_, N, T> {
     fn fmt(&self, f: &mut core::fmt::Formatter) -> core::fmt::Result {
-        self.values.fmt(f)
+        core::fmt::Debug::fmt(self.values, f)
     }
 }
 
-/// The gradient that a loss returns. It dereferences to a tensor, and can be scaled with `*`.
+/// The gradient that a loss returns. It dereferences to a tensor or a tuple of them, and can be scaled with `*`.
 ///
 /// For the two cross-entropies it is the gradient with respect to the logits, which stays finite where a probability
 /// rounds to zero. [`Pass::backward`] knows which it is.
-#[derive(Clone, Copy, Debug)]
-pub struct LossGradient<S: TensorShape, T: Real = f32> {
-    pub(crate) values: Tensor<S, T>,
-    pub(crate) is_of_logits: bool,
+#[derive(Debug)]
+pub struct LossGradient<S: Shapes, T: Real = f32> {
+    pub(crate) values: Tensors<S, T>,
+    pub(crate) of_logits: OutputSet,
 }
 
-impl<S: TensorShape, T: Real> Deref for LossGradient<S, T> {
-    type Target = Tensor<S, T>;
+impl<S: Shapes, T: Real> Clone for LossGradient<S, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
 
-    fn deref(&self) -> &Tensor<S, T> {
+impl<S: Shapes, T: Real> Copy for LossGradient<S, T> {}
+
+impl<S: Shapes, T: Real> Deref for LossGradient<S, T> {
+    type Target = Tensors<S, T>;
+
+    fn deref(&self) -> &Tensors<S, T> {
         &self.values
     }
 }
 
-impl<S: TensorShape, T: Real> Mul<T> for LossGradient<S, T> {
+impl<S: Shapes, T: Real> Mul<T> for LossGradient<S, T> {
     type Output = Self;
 
+    #[inline]
     fn mul(mut self, factor: T) -> Self {
-        self.values.as_mut_slice().iter_mut().for_each(|value| *value *= factor);
+        for values in S::slices_mut(&mut self.values).as_mut() {
+            values.iter_mut().for_each(|value| *value *= factor);
+        }
         self
     }
 }
 
-/// What [`Pass::backward`] starts from: a [`LossGradient`], or a tensor with the gradient of each output.
+/// What [`Pass::backward`] starts from: a [`LossGradient`], or a tensor with the gradient of each output, or a tuple of those tensors.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a gradient for an output of shape `{S}`")]
-pub trait OutputGradient<S: TensorShape, T: Real> {
-    /// The numbers, and whether they are with respect to the logits.
+pub trait OutputGradient<S: Shapes, T: Real> {
+    /// The numbers, and which of them are with respect to the logits.
     #[doc(hidden)]
-    fn parts(&self) -> (&Tensor<S, T>, bool);
+    fn parts(&self) -> (&Tensors<S, T>, OutputSet);
 }
 
 impl<S: TensorShape, T: Real> OutputGradient<S, T> for Tensor<S, T> {
     #[inline]
-    fn parts(&self) -> (&Self, bool) {
-        (self, false)
+    fn parts(&self) -> (&Self, OutputSet) {
+        (self, OutputSet::NONE)
     }
 }
 
-impl<S: TensorShape, T: Real> OutputGradient<S, T> for LossGradient<S, T> {
+macro_rules! gradient_tuple {
+    ($($_index:tt $shape:ident $_second:ident $_third:ident)+) => {
+        impl<$($shape: TensorShape,)+ T: Real> OutputGradient<($($shape,)+), T> for ($(Tensor<$shape, T>,)+) {
+            #[inline]
+            fn parts(&self) -> (&Self, OutputSet) {
+                (self, OutputSet::NONE)
+            }
+        }
+    };
+}
+crate::shape::each_tuple!(gradient_tuple);
+
+impl<S: Shapes, T: Real> OutputGradient<S, T> for LossGradient<S, T> {
     #[inline]
-    fn parts(&self) -> (&Tensor<S, T>, bool) {
-        (&self.values, self.is_of_logits)
+    fn parts(&self) -> (&Tensors<S, T>, OutputSet) {
+        (&self.values, self.of_logits)
     }
 }
 
 /// A forward pass that is waiting for its backward pass.
-pub struct Pass<'a, N: Network, T: Real = f32> {
+pub struct Pass<'a, N: Graph, T: Real = f32> {
     model: &'a Model<N, T>,
-    x: &'a [T],
+    x: &'a Tensors<N::Inputs, T>,
     output: Output<'a, N, T>,
-    logit_gradient: &'a mut [T],
-    memory: &'a mut [T],
+    logit_gradient: &'a mut Tensors<N::Outputs, T>,
+    arena: &'a mut [T],
     context: Context<'static>,
 }
 
-impl<N: Network, T: Real> Model<N, T> {
+impl<N: Graph, T: Real> Model<N, T> {
     /// Runs one sample forward and keeps what the backward pass needs. It never allocates.
     ///
     /// A recurrent layer starts from a blank state. [`Trainer`](crate::Trainer) trains through time.
     #[inline]
-    pub fn forward<'a>(&'a self, tape: &'a mut Tape<N, T>, x: &Tensor<N::Input, T>) -> Pass<'a, N, T> {
+    pub fn forward<'a>(&'a self, tape: &'a mut Tape<N, T>, x: &Tensors<N::Inputs, T>) -> Pass<'a, N, T> {
         tape.passes += 1;
-        let context = Context {
-            training: !tape.predicts,
-            stops_at_logits: true,
-            ..Context::training(1, mix(tape.seed, tape.passes))
-        };
-        let mut memory = numbers_mut(&mut tape.record);
-        let (kept, logits) = (carve(&mut memory, 1, N::Input::LEN), carve(&mut memory, 1, N::Output::LEN));
-        let (y, logit_gradient) = (carve(&mut memory, 1, N::Output::LEN), carve(&mut memory, 1, N::Output::LEN));
-        let state = carve(&mut memory, 1, run::state_len::<N>());
-        kept.copy_from_slice(x.as_slice());
-        state.fill(T::ZERO);
-        run::forward::<N, T>(self.block(), kept, logits, state, memory, context);
-        run::finish::<N, T>(logits, y);
-        let output = Output { values: Tensor::view(y), logits: Tensor::view(logits) };
-        Pass { model: self, x: kept, output, logit_gradient, memory, context }
+        let context = Context { training: !tape.predicts, ..Context::training(1, mix(tape.seed, tape.passes)) };
+        let Tape { arena, state, input, logits, output, logit_gradient, .. } = tape;
+        let arena = &mut numbers_mut(arena)[..const { PlanOf::<N>::TRAINING.totals.arena_len(1) }];
+        let state = &mut numbers_mut(state)[..const { run::state_len::<N>() }];
+        bytemuck::fill_zeroes(state);
+        crate::tensor::copy::<N::Inputs, T>(x, input);
+        walk::forward_inlined::<PlanOf<N>, T>(ForwardRun {
+            steps: PlanOf::<N>::TRAINING.steps,
+            block: self.block(),
+            inputs: N::Inputs::slices(input).as_ref(),
+            outputs: N::Outputs::slices_mut(logits).as_mut(),
+            state,
+            arena,
+            context,
+        });
+        run::activate_each::<N, T>(N::Outputs::slices(logits).as_ref(), N::Outputs::slices_mut(output).as_mut());
+        Pass { model: self, x: input, output: Output { values: output, logits }, logit_gradient, arena, context }
     }
 }
 
-impl<'a, N: Network, T: Real> Pass<'a, N, T> {
+impl<'a, N: Graph, T: Real> Pass<'a, N, T> {
     /// The network's output.
     #[inline]
     pub fn output(&self) -> &Output<'a, N, T> {
@@ -196,33 +230,44 @@ impl<'a, N: Network, T: Real> Pass<'a, N, T> {
     #[inline]
     pub fn backward(
         self,
-        dy: &impl OutputGradient<N::Output, T>,
+        dy: &impl OutputGradient<N::Outputs, T>,
         gradients: &mut Gradients<N, T>,
-    ) -> Tensor<N::Input, T> {
-        let mut dx = Tensor::zeros();
-        self.run(dy.parts(), gradients, Some(dx.as_mut_slice()));
+    ) -> Tensors<N::Inputs, T> {
+        let mut dx = bytemuck::zeroed();
+        self.run(dy.parts(), gradients, N::Inputs::slices_mut(&mut dx).as_mut());
         dx
     }
 
     /// [`backward`](Self::backward) without the time and stack that the input's gradient takes.
     #[inline]
-    pub fn accumulate(self, dy: &impl OutputGradient<N::Output, T>, gradients: &mut Gradients<N, T>) {
-        self.run(dy.parts(), gradients, None);
+    pub fn accumulate(self, dy: &impl OutputGradient<N::Outputs, T>, gradients: &mut Gradients<N, T>) {
+        self.run(dy.parts(), gradients, &mut []);
     }
 
     #[inline(always)]
     fn run(
         self,
-        (dy, is_of_logits): (&Tensor<N::Output, T>, bool),
+        (dy, of_logits): (&Tensors<N::Outputs, T>, OutputSet),
         gradients: &mut Gradients<N, T>,
-        dx: Option<&mut [T]>,
+        dx: &mut [&mut [T]],
     ) {
-        let (logits, mut dy) = (self.output.logits.as_slice(), dy.as_slice());
-        if !is_of_logits {
-            run::finish_backward::<N, T>([logits, self.output.as_slice(), dy], self.logit_gradient);
-            dy = self.logit_gradient;
-        }
-        let parameters = Trainable::new(self.model.block(), gradients.block_mut());
-        run::backward::<N, T>(parameters, [self.x, logits, dy], dx, self.memory, self.context);
+        let (y, dy, mut buffers) = (
+            N::Outputs::slices(self.output.values),
+            N::Outputs::slices(dy),
+            N::Outputs::slices_mut(self.logit_gradient),
+        );
+        walk::backward_inlined::<PlanOf<N>, T>(BackwardRun {
+            steps: PlanOf::<N>::TRAINING.steps,
+            block: self.model.block(),
+            gradient: Some(gradients.block_mut()),
+            gradient_start: 0,
+            inputs: N::Inputs::slices(self.x).as_ref(),
+            outputs: N::Outputs::slices(self.output.logits).as_ref(),
+            output_gradients: run::logit_gradients::<N, T>(y.as_ref(), dy.as_ref(), of_logits, buffers.as_mut())
+                .as_ref(),
+            input_gradients: dx,
+            arena: self.arena,
+            context: self.context,
+        });
     }
 }

@@ -7,7 +7,7 @@ use super::refusal::{Result, ensure, quoted};
 use super::walk::Translation;
 use crate::Weights;
 use alloc::string::{String, ToString};
-use alloc::{format, rc::Rc, vec, vec::Vec};
+use alloc::{collections::BTreeSet, format, rc::Rc, vec, vec::Vec};
 
 const LINE_WIDTH: usize = 100;
 /// The most layers in a tuple, in one declaration, and in all.
@@ -39,8 +39,33 @@ fn children(layer: &Layer) -> Vec<(String, Rc<Layer>)> {
     match &layer.paths[..] {
         [members] => members.iter().enumerate().map(|(index, member)| (format!(".{index}"), member.clone())).collect(),
         [block, shortcut] if shortcut.is_empty() => vec![(String::new(), tuple(block))],
-        [block, shortcut] => vec![(String::new(), tuple(block)), (".shortcut".into(), tuple(shortcut))],
+        [block, shortcut] => {
+            let (block, shortcut) = (tuple(block), tuple(shortcut));
+            let suffix = block_suffix(&tensor_names(&block), &tensor_names(&shortcut));
+            vec![(suffix.into(), block), (".shortcut".into(), shortcut)]
+        }
         _ => vec![],
+    }
+}
+
+/// What a `Residual`'s block adds to its names, given those of both paths: nothing, unless two would be the same.
+fn block_suffix(block: &BTreeSet<String>, shortcut: &BTreeSet<String>) -> &'static str {
+    if shortcut.iter().any(|name| block.contains(&format!(".shortcut{name}"))) { ".block" } else { "" }
+}
+
+/// What follows a layer's own name in the name of each tensor in it.
+fn tensor_names(layer: &Layer) -> BTreeSet<String> {
+    let behind = |suffix: &str, names: BTreeSet<String>| {
+        names.into_iter().map(|name| format!("{suffix}{name}")).collect::<Vec<_>>()
+    };
+    match &layer.paths[..] {
+        [block, shortcut] => {
+            let [block, shortcut] = [block, shortcut].map(|path| tensor_names(&tuple(path)));
+            let suffix = block_suffix(&block, &shortcut);
+            [behind(suffix, block), behind(".shortcut", shortcut)].into_iter().flatten().collect()
+        }
+        [_] => children(layer).iter().flat_map(|(suffix, child)| behind(suffix, tensor_names(child))).collect(),
+        _ => layer.tensors.iter().map(|(name, _)| format!(".{name}")).collect(),
     }
 }
 

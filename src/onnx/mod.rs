@@ -126,7 +126,7 @@ impl Import {
                 true if !overwrites => {
                     Err(Error::Invalid("it exists already; `--force` or `Import::overwrite` replaces it"))
                 }
-                true if !path.is_file() => Err(Error::Invalid("it exists and is not a file")),
+                true if path.exists() && !path.is_file() => Err(Error::Invalid("it exists and is not a file")),
                 _ => Ok(()),
             })?;
         }

@@ -7,7 +7,7 @@ use alloc::{collections::BTreeSet, format, string::String};
 /// Rust's keywords, and the functions of a network that a layer's constant would hide.
 const RESERVED: &str = "abstract as async await become box break const continue crate do dyn else enum extern false \
     final fn for gen if impl in let loop macro match mod move mut override priv pub ref return self static struct super \
-    trait true try type typeof unsafe unsized use virtual where while yield backward forward init predict_in_place summary";
+    trait true try type typeof unsafe unsized use virtual where while yield backward forward init summary";
 
 /// Types that the declaration or its user needs.
 const TAKEN: &str = "Self Some None Option Ok Err Result Box Model Network State Shape1 Shape2 Shape3";

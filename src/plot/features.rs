@@ -1,25 +1,15 @@
 //! What a convolutional network has learned, and what it sees in a picture.
 
 use super::sheet::Sheet;
-use crate::layer::reshape::{FromTensor, ToTensor};
-use crate::layer::{Context, Fault, Forward, Layer, Name, Parameters};
+use crate::layer::Layer;
 use crate::network::{buffer::Buffer, declare::Prefix, run};
-use crate::{Error, Model, Named, Network, Real, Shape, Tensor, TensorShape};
+use crate::plan::Plan;
+use crate::{Error, Graph, Model, Named, Real, Shape, Shapes, Tensor, TensorShape, Tensors};
 use alloc::{boxed::Box, vec::Vec};
-use core::marker::PhantomData;
 use std::path::Path;
 
-/// The first `LAYERS` layers of a network, as a layer.
-struct First<N, const LAYERS: usize>(PhantomData<N>);
-
-impl<N: Network + Prefix<LAYERS>, In: Shape, const LAYERS: usize> Layer<In> for First<N, LAYERS> {
-    type Out = N::Shape;
-    const NAME: Name = N::NAME;
-    crate::__layer_from_chain!(N::Chain, Fault::None);
-}
-
-impl<N: Network, T: Real> Model<N, T> {
-    /// What the first `LAYERS` layers of a [`network!`](crate::network) predict. Layers without weights count too.
+impl<N: Graph, T: Real> Model<N, T> {
+    /// The output of the last of the first `LAYERS` layers of a [`network!`](crate::network). Layers without weights count too.
     ///
     /// ```
     /// use shapewise::prelude::*;
@@ -27,21 +17,21 @@ impl<N: Network, T: Real> Model<N, T> {
     /// network! { struct Net: Shape3<1, 8, 8> -> Shape1<2> { Conv<1, 4, 3, 3>, Relu, GlobalAvgPool, Dense<4, 2> } }
     /// let after_relu: Box<Tensor3<4, 6, 6>> = Net::init(1).feature_maps::<2>(&Tensor3::zeros());
     /// ```
-    pub fn feature_maps<const LAYERS: usize>(&self, x: &Tensor<N::Input, T>) -> Box<Tensor<N::Shape, T>>
+    pub fn feature_maps<const LAYERS: usize>(&self, x: &Tensors<N::Inputs, T>) -> Box<Tensor<N::Shape, T>>
     where
         N: Prefix<LAYERS, Shape: TensorShape>,
     {
-        let (memory, mut maps) = (run::memory::<First<N, LAYERS>, N::Input>(), Tensor::boxed_zeros());
-        let (mut state, mut scratch) = (Buffer::EMPTY, Buffer::EMPTY);
-        <(FromTensor, First<N, LAYERS>, ToTensor) as Layer<N::Input>>::forward(Forward {
-            parameters: Parameters { block: self.block(), table: &[] },
-            x: x.as_slice(),
-            y: maps.as_mut_slice(),
-            tape: &mut [],
-            state: state.take(memory.state),
-            scratch: scratch.take(memory.scratch.total(1)),
-            context: Context::predicting(1),
-        });
+        let (mut maps, mut state, mut arena) = (Tensor::boxed_zeros(), Buffer::EMPTY, Buffer::EMPTY);
+        let state = state.take(const { run::state_len::<N>() });
+        let arena = arena.take(N::Plan::<LAYERS>::PREDICTION.totals.arena_len(1));
+        run::predict::<N::Plan<LAYERS>, N::Shape, T>(
+            self.block(),
+            N::Inputs::slices(x).as_ref(),
+            &mut [maps.as_mut_slice()],
+            state,
+            arena,
+            1,
+        );
         maps
     }
 
@@ -52,7 +42,7 @@ impl<N: Network, T: Real> Model<N, T> {
     /// If the file cannot be written.
     pub fn save_feature_maps<const LAYERS: usize>(
         &self,
-        x: &Tensor<N::Input, T>,
+        x: &Tensors<N::Inputs, T>,
         path: impl AsRef<Path>,
     ) -> Result<(), Error>
     where

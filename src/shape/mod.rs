@@ -14,7 +14,37 @@ pub trait Shape: 'static {
     const DIMS: Dims;
     /// How many numbers a sample holds.
     const LEN: usize = Self::DIMS.len();
+    /// Each shape of a tuple, which stands for several inputs or outputs. Its other constants are those of the first.
+    const EACH: &'static [Dims] = &[Self::DIMS];
 }
+
+/// The most inputs of a layer or network, and the most outputs.
+pub(crate) const MOST_SHAPES: usize = 8;
+
+/// Calls a macro for each size of tuple, with the index and three names of each member.
+macro_rules! each_tuple {
+    ($macro:ident) => {
+        $crate::shape::each_tuple!(
+            $macro [0 A LA YA] 1 B LB YB 2 C LC YC 3 D LD YD 4 E LE YE 5 F LF YF 6 G LG YG 7 H LH YH
+        );
+    };
+    ($macro:ident [$($done:tt)*]) => {};
+    ($macro:ident [$($done:tt)*] $index:tt $first:ident $second:ident $third:ident $($rest:tt)*) => {
+        $macro!($($done)* $index $first $second $third);
+        $crate::shape::each_tuple!($macro [$($done)* $index $first $second $third] $($rest)*);
+    };
+}
+pub(crate) use each_tuple;
+
+macro_rules! shape_tuple {
+    ($($index:tt $shape:ident $_second:ident $_third:ident)+) => {
+        impl<$($shape: Shape),+> Shape for ($($shape,)+) {
+            const DIMS: Dims = A::DIMS;
+            const EACH: &'static [Dims] = &[$($shape::DIMS),+];
+        }
+    };
+}
+each_tuple!(shape_tuple);
 
 /// A shape that is written out, such as `Shape3<1, 28, 28>`, so that a [`Tensor`](crate::Tensor) can have it.
 pub trait TensorShape: Shape + Pod + Send + Sync {
@@ -126,6 +156,14 @@ impl Dims {
     pub const fn same(&self, other: &Self) -> bool {
         let ([a, b, c, d], [e, f, g, h]) = (self.sizes, other.sizes);
         self.rank == other.rank && a == e && b == f && c == g && d == h
+    }
+
+    /// The shape with another size along an axis, if it has that axis.
+    pub(crate) const fn with_size(mut self, axis: usize, size: usize) -> Self {
+        if axis < self.rank {
+            self.sizes[axis] = size;
+        }
+        self
     }
 
     /// A shape of the same rank with other sizes. Sizes that the rank lacks are ignored.

@@ -8,7 +8,7 @@ use crate::kernel::rows::add_rows;
 use crate::kernel::{Start, Varying, transpose_each};
 use crate::{Real, Shape, Shape1, TensorShape};
 use core::marker::PhantomData;
-use nalgebra::{SMatrix, SVector};
+use nalgebra::{Const, SMatrix, SVector};
 
 /// Up to so many multiplications, or numbers to move, calling a kernel costs more than the work.
 const TINY: usize = 64;
@@ -107,6 +107,41 @@ impl<const R: usize, const C: usize, T: Real> Tensor2<R, C, T> {
     #[inline]
     pub fn column_means(&self) -> Tensor1<C, T> {
         self.column_sums() / T::count(R)
+    }
+}
+
+/// A view of a [`Tensor2`] as a matrix of nalgebra's, whose rows are `C` numbers apart.
+pub type MatrixView<'a, const R: usize, const C: usize, T> =
+    nalgebra::MatrixView<'a, T, Const<R>, Const<C>, Const<C>, Const<1>>;
+/// The same, to change.
+pub type MatrixViewMut<'a, const R: usize, const C: usize, T> =
+    nalgebra::MatrixViewMut<'a, T, Const<R>, Const<C>, Const<C>, Const<1>>;
+
+impl<const R: usize, const C: usize, T: Real> Tensor2<R, C, T> {
+    /// The same numbers as a matrix of nalgebra's, without a copy.
+    #[inline]
+    pub fn as_matrix(&self) -> MatrixView<'_, R, C, T> {
+        MatrixView::from_slice_with_strides_generic(self.as_slice(), Const, Const, Const, Const)
+    }
+
+    /// [`as_matrix`](Self::as_matrix), to change.
+    #[inline]
+    pub fn as_matrix_mut(&mut self) -> MatrixViewMut<'_, R, C, T> {
+        MatrixViewMut::from_slice_with_strides_generic(self.as_mut_slice(), Const, Const, Const, Const)
+    }
+}
+
+impl<const N: usize, T: Real> Tensor1<N, T> {
+    /// The same numbers as a vector of nalgebra's, without a copy.
+    #[inline]
+    pub fn as_vector(&self) -> &SVector<T, N> {
+        bytemuck::cast_ref(self)
+    }
+
+    /// [`as_vector`](Self::as_vector), to change.
+    #[inline]
+    pub fn as_vector_mut(&mut self) -> &mut SVector<T, N> {
+        bytemuck::cast_mut(self)
     }
 }
 

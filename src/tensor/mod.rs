@@ -6,10 +6,14 @@ pub mod infer;
 mod matrix;
 mod numbers;
 mod reshape;
+mod tuple;
 mod window;
 
 pub(crate) use format::Counter;
+pub use matrix::{MatrixView, MatrixViewMut};
 pub use reshape::ReshapeAny;
+pub(crate) use tuple::{ShapeVisitor, copy};
+pub use tuple::{Shapes, Tensors, TensorsOf};
 
 use crate::{Error, Real, Shape1, Shape2, Shape3, Shape4, TensorShape};
 #[cfg(feature = "alloc")]
@@ -149,6 +153,11 @@ impl<S: TensorShape, T: Real> Tensor<S, T> {
     #[inline(always)]
     pub(crate) fn view(values: &[T]) -> &Self {
         bytemuck::from_bytes(bytemuck::cast_slice(&values[..S::LEN]))
+    }
+
+    #[inline(always)]
+    pub(crate) fn view_mut(values: &mut [T]) -> &mut Self {
+        bytemuck::from_bytes_mut(bytemuck::cast_slice_mut(&mut values[..S::LEN]))
     }
 }
 

@@ -1,21 +1,26 @@
-//! One batch through the network and the loss, shared among threads.
+//! One batch through the network and the loss.
 //!
-//! A batch is cut into jobs, and each job into chunks that fit the cache. Each job has its own gradient, and these
-//! are added in a fixed tree, so the result does not depend on which thread ran what.
+//! A batch is cut into jobs for the threads, and each job into micro-batches that fit the cache.
 
-use super::loss::{Loss, Takes};
+use super::loss::{Loss, Term, forms, of_logits};
+use super::metrics::Metrics;
 use crate::data::{Augment, Dataset};
-use crate::kernel::rows::{Elements, add, sum_times_zero};
-use crate::kernel::{Fixed, Varying};
-use crate::layer::spread::extra_scratch;
-use crate::layer::{Context, Trainable, aligned, carve, mix};
-use crate::network::predict::Portions;
-use crate::network::{buffer::Buffer, run};
-use crate::{Error, Network, Real, Shape, Tensor, threads};
-use alloc::vec::Vec;
-use core::{marker::PhantomData, ops::Range};
+use crate::kernel::Fixed;
+use crate::kernel::rows::{Elements, sum_times_zero};
+use crate::layer::{Context, mix};
+use crate::network::batches::{gather, load, sample_len, shared, split_each, store};
+use crate::network::buffer::Buffer;
+use crate::network::run::{self, PlanOf};
+use crate::network::workers::{Job, MicroBatches, first_of, run_jobs};
+use crate::plan::memory::MemoryPlan;
+use crate::plan::output::{OutputSet, activate};
+use crate::plan::run::{BackwardRun, ForwardRun};
+use crate::plan::walk;
+use crate::{Error, Graph, Real, Shape, Shapes, Tensors, threads};
+use alloc::{boxed::Box, vec::Vec};
+use core::{any::Any, ops::Range};
 
-/// The samples of a batch, by their places in the data set.
+/// The samples of a batch, by their indices in the data set.
 #[derive(Clone, Copy)]
 pub enum Indices<'a> {
     Run {
@@ -36,55 +41,19 @@ impl Indices<'_> {
     }
 
     #[inline(always)]
-    pub fn get(self, place: usize) -> usize {
+    pub fn get(self, position: usize) -> usize {
         match self {
-            Self::Run { start, .. } => start + place,
-            Self::List(list) => list[place],
+            Self::Run { start, .. } => start + position,
+            Self::List(list) => list[position],
         }
     }
 
     #[inline(always)]
-    fn part(self, places: Range<usize>) -> Self {
+    fn part(self, positions: Range<usize>) -> Self {
         match self {
-            Self::Run { start, .. } => Self::Run { start: start + places.start, len: places.len() },
-            Self::List(list) => Self::List(&list[places]),
+            Self::Run { start, .. } => Self::Run { start: start + positions.start, len: positions.len() },
+            Self::List(list) => Self::List(&list[positions]),
         }
-    }
-}
-
-/// What was measured of some samples.
-#[derive(Clone, Default)]
-pub struct Tally {
-    /// The sums of the losses and of the samples' weights.
-    pub loss: f64,
-    pub weight: f64,
-    /// How many samples had a class, and how many of those were predicted.
-    pub classified: usize,
-    pub correct: usize,
-    /// The right and predicted class of each sample, when evaluating.
-    pub classes: Vec<[usize; 2]>,
-    /// A sample whose loss is not finite.
-    pub culprit: Option<usize>,
-}
-
-impl Tally {
-    #[inline]
-    pub fn absorb(&mut self, other: &mut Self) {
-        self.loss += core::mem::take(&mut other.loss);
-        self.weight += core::mem::take(&mut other.weight);
-        self.classified += core::mem::take(&mut other.classified);
-        self.correct += core::mem::take(&mut other.correct);
-        self.classes.append(&mut other.classes);
-        self.culprit = self.culprit.or(other.culprit.take());
-    }
-
-    #[inline]
-    pub fn mean_loss(&self) -> f64 {
-        if self.weight == 0.0 { self.loss } else { self.loss / self.weight }
-    }
-
-    pub fn accuracy(&self) -> Option<f64> {
-        (self.classified > 0).then(|| self.correct as f64 / self.classified as f64)
     }
 }
 
@@ -93,71 +62,94 @@ impl Tally {
 struct Worker {
     memory: Buffer,
     steps: Vec<usize>,
+    tuples: Spare,
 }
 
-/// The memory of one job. Its gradient is zeros between batches.
+/// One sample's tuples of tensors, for a data set or a loss to work on. A lone tensor needs none: it lies in the batch.
 #[derive(Default)]
-struct Job {
-    gradient: Buffer,
+pub struct Spare(Option<Box<dyn Any + Send + Sync>>);
+
+/// An input, an output and its gradient.
+type Tuples<N, T> =
+    (Tensors<<N as Graph>::Inputs, T>, Tensors<<N as Graph>::Outputs, T>, Tensors<<N as Graph>::Outputs, T>);
+
+impl Spare {
+    fn of<N: Graph, T: Real>(&mut self) -> &mut Tuples<N, T> {
+        self.0.take_if(|tuples| !tuples.is::<Tuples<N, T>>());
+        let tuples = self.0.get_or_insert_with(|| bytemuck::zeroed_box::<Tuples<N, T>>());
+        tuples.downcast_mut().expect("any other type was dropped")
+    }
+}
+
+/// What a job keeps beside its gradient.
+#[derive(Default)]
+struct Progress {
     state: Buffer,
-    tally: Tally,
+    metrics: Metrics,
 }
 
 /// The memory that batches reuse.
 #[derive(Default)]
-pub struct Crew {
-    workers: Vec<Worker>,
-    jobs: Vec<Job>,
+pub struct Workers {
+    threads: Vec<Worker>,
+    jobs: Vec<Job<Progress>>,
 }
 
 /// Some time steps of a batch, and all that is needed to run them.
-pub struct Batch<'a, N, T, L, D: ?Sized> {
+pub struct Batch<'a, N: Graph, T, L, D: ?Sized> {
+    pub block: &'a [T],
+    pub plan: MemoryPlan<'a>,
+    pub sizes: MicroBatches,
     pub loss: &'a L,
     pub data: &'a D,
     pub indices: Indices<'a>,
     pub window: Range<usize>,
-    /// What each sample's gradient is multiplied by.
-    pub scale: T,
+    /// What each output's loss is multiplied by, and the weight of the samples that this makes it a mean over.
+    pub terms: [Term<T>; crate::shape::MOST_SHAPES],
+    pub weight: f64,
     pub training: bool,
-    /// Whether dense layers may keep their gradient as factors. The batch must be one chunk.
+    /// Whether dense layers may keep their gradient as factors. The batch must be one micro-batch.
     pub keeps_factors: bool,
     pub augment: Augment,
-    pub frozen: &'a [Range<usize>],
     pub seed: u64,
-    pub network: PhantomData<fn() -> N>,
+    pub network: core::marker::PhantomData<fn() -> N>,
 }
 
 /// How many sequences go through a recurrent network together.
 const SEQUENCES: usize = 16;
-/// The most jobs of one batch, which bounds the memory for their gradients.
-const JOBS: usize = 16;
 
-impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input, T> + ?Sized> Batch<'_, N, T, L, D> {
-    #[inline]
-    fn portions(&self) -> Portions {
-        let samples = self.indices.len();
-        let Portions { chunk, job } =
-            if self.training { const { Portions::of::<N, T>(true) } } else { const { Portions::of::<N, T>(false) } };
-        if self.training && N::MIXES_SAMPLES {
-            return Portions { chunk: samples, job: samples };
+impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs, T> + ?Sized> Batch<'_, N, T, L, D> {
+    /// The outputs whose logits the loss takes, and those whose activation it needs applied.
+    const OF_LOGITS: OutputSet = of_logits(forms::<N>(), L::TAKES, L::TAKES_PROBABILITIES);
+    const ACTIVATED: OutputSet = OutputSet::with_logits::<PlanOf<N>>().without(Self::OF_LOGITS);
+
+    /// Scales each output's loss to a mean over the targets of the window.
+    #[inline(always)]
+    pub fn weigh(&mut self) {
+        let mut weights = N::Outputs::each(|_| 0.0);
+        for position in 0..self.active() {
+            let targets =
+                self.steps_of(position).filter_map(|step| self.data.target_at(self.indices.get(position), step));
+            targets.for_each(|target| self.loss.add_weights(target, weights.as_mut()));
         }
-        let (chunk, job) = match D::HAS_STEPS {
-            // Portions must stay the same for each window of a batch, so they go by the whole length.
-            true => (SEQUENCES, job / self.data.steps(self.indices.get(0))),
-            false => (chunk, job),
-        };
-        Portions { chunk, job: job.max(samples.div_ceil(JOBS)).max(1).next_multiple_of(chunk) }
+        self.terms = Term::means(const { forms::<N>() }, weights.as_ref());
+        self.weight =
+            weights.as_ref().iter().fold(0.0, |largest, &weight| if weight > largest { weight } else { largest });
     }
 
-    /// Whether the batch goes through the network in one piece.
     #[inline]
-    pub fn is_one_chunk(&self) -> bool {
-        self.indices.len() <= self.portions().chunk
+    fn sizes(&self) -> MicroBatches {
+        let sizes = match D::HAS_STEPS {
+            // They must stay the same for each window of a batch, so they go by the whole length.
+            true => MicroBatches { size: SEQUENCES, job: self.sizes.job / self.data.steps(self.indices.get(0)) },
+            false => self.sizes,
+        };
+        sizes.for_batch(&self.plan.totals, self.indices.len())
     }
 
     /// How many of the samples reach into the window. They are the first.
     #[inline]
-    pub fn active(&self) -> usize {
+    fn active(&self) -> usize {
         match self.indices {
             Indices::List(list) if D::HAS_STEPS => {
                 list.partition_point(|&index| self.data.steps(index) > self.window.start)
@@ -168,209 +160,248 @@ impl<N: Network, T: Real, L: Loss<N::Output, D::Target, T>, D: Dataset<N::Input,
 
     /// The time steps of the window that the sample at this position of the batch has.
     #[inline]
-    pub fn steps_of(&self, position: usize) -> Range<usize> {
+    fn steps_of(&self, position: usize) -> Range<usize> {
         self.window.start..self.window.end.min(self.data.steps(self.indices.get(position)))
     }
 
-    /// Runs the batch. When training, it returns the gradient, which the caller must leave as zeros.
-    pub fn run<'c>(&self, block: &[T], crew: &'c mut Crew, tally: &mut Tally) -> Result<&'c mut [T], Error> {
-        let (Portions { chunk, job: size }, state_len) = (self.portions(), run::state_len::<N>());
-        // A chunk's state is laid out for all of its sequences, so it keeps them until the last has ended.
-        let samples = self.active().next_multiple_of(chunk).min(self.indices.len());
-        let (count, gradient_len) = (samples.div_ceil(size), if self.training { block.len() } else { 0 });
-        let threads = threads::workers_for(count);
-        crew.hire(threads, count);
-        let first_chunk = 0..chunk.min(samples);
-        let rows = if D::HAS_STEPS { first_chunk.map(|at| self.steps_of(at).len()).sum() } else { first_chunk.len() };
-        for worker in &mut crew.workers[..threads] {
-            worker.memory.reserve::<T>(Self::memory_len(rows, self.training))?;
-        }
-        for job in &mut crew.jobs[..count] {
-            job.gradient.reserve::<T>(gradient_len)?;
-            job.state.reserve::<T>(size.min(samples).saturating_mul(state_len))?;
-        }
-        // A thread takes a whole branch of the tree of sums, and adds it up while it is in that thread's cache.
-        let branch = (count.next_power_of_two() / threads.next_power_of_two()).max(1);
-        let branches = crew.jobs[..count].chunks_mut(branch).enumerate();
-        threads::share(&mut crew.workers[..threads], branches, |worker, (number, jobs)| {
-            for (number, job) in (number * branch..).zip(&mut *jobs) {
-                let (first, end) = (number * size, samples.min((number + 1) * size));
-                let (gradient, state) = (job.gradient.take(gradient_len), job.state.take((end - first) * state_len));
-                for start in (first..end).step_by(chunk) {
-                    let indices = self.indices.part(start..end.min(start + chunk));
-                    let state = &mut state[(start - first) * state_len..][..indices.len() * state_len];
-                    self.run_chunk(indices, Trainable::new(block, gradient), state, worker, &mut job.tally);
-                }
+    /// Runs the batch. It returns the gradient of the part of the model that learns, which the caller must leave as zeros.
+    pub fn run<'w>(&self, workers: &'w mut Workers, metrics: &mut Metrics) -> Result<&'w mut [T], Error> {
+        let (MicroBatches { size, job: job_size }, state_len) = (self.sizes(), const { run::state_len::<N>() });
+        // A micro-batch's state is laid out for all of its sequences, so it keeps them until the last has ended.
+        let samples = if D::HAS_STEPS {
+            self.active().next_multiple_of(size).min(self.indices.len())
+        } else {
+            self.indices.len()
+        };
+        let jobs = first_of(&mut workers.jobs, if samples <= job_size { 1 } else { samples.div_ceil(job_size) });
+        let threads = first_of(&mut workers.threads, threads::workers_for(jobs.len()));
+        let longest = 0..size.min(samples);
+        let rows =
+            if D::HAS_STEPS { longest.map(|position| self.steps_of(position).len()).sum() } else { longest.len() };
+        threads.iter_mut().try_for_each(|worker| worker.memory.reserve::<T>(self.memory_len(rows)))?;
+        jobs.iter_mut()
+            .try_for_each(|job| job.own.state.reserve::<T>(job_size.min(samples).saturating_mul(state_len)))?;
+
+        let [start, end] = self.plan.totals.learned;
+        run_jobs(threads, jobs, end - start, &|worker, number, Progress { state, metrics }, gradient| {
+            let (mut first, end) = (number * job_size, samples.min((number + 1) * job_size));
+            let mut state = state.take((end - first) * state_len);
+            while first < end {
+                let indices = self.indices.part(first..end.min(first + size));
+                let state = state.split_off_mut(..indices.len() * state_len).expect("it has each sequence's");
+                self.run_micro_batch(indices, gradient, state, worker, metrics);
+                first += size;
             }
-            add_in_pairs::<T>(jobs, 1, gradient_len);
-        });
-        add_in_pairs::<T>(&mut crew.jobs[..count], branch, gradient_len);
-        crew.jobs[..count].iter_mut().for_each(|job| tally.absorb(&mut job.tally));
-        Ok(crew.jobs[0].gradient.take(gradient_len))
+        })?;
+        jobs.iter_mut().for_each(|job| metrics.absorb(&mut job.own.metrics));
+        Ok(jobs[0].gradient.take(end - start))
     }
 
-    #[inline(never)]
-    fn run_chunk(
+    #[inline(always)]
+    fn run_micro_batch(
         &self,
         indices: Indices,
-        parameters: Trainable<T>,
+        gradient: &mut [T],
         state: &mut [T],
         worker: &mut Worker,
-        tally: &mut Tally,
+        metrics: &mut Metrics,
     ) {
         if self.window.start == 0 {
-            state.fill(T::ZERO);
+            bytemuck::fill_zeroes(state);
         }
         worker.steps.clear();
         if D::HAS_STEPS {
             let mut active = indices.len();
             for step in self.window.clone() {
-                active = (0..active)
-                    .rev()
-                    .find(|&place| self.data.steps(indices.get(place)) > step)
-                    .map_or(0, |place| place + 1);
-                worker.steps.extend((active > 0).then_some(active));
+                let last = (0..active).rev().find(|&position| self.data.steps(indices.get(position)) > step);
+                let Some(last) = last else { break };
+                active = last + 1;
+                worker.steps.push(active);
             }
         }
         let samples = if D::HAS_STEPS { worker.steps.iter().sum() } else { indices.len() };
-        if samples > 0 {
-            let memory = worker.memory.take(Self::memory_len(samples, self.training));
-            self.pass(indices, (samples, &worker.steps), parameters, state, memory, tally);
+        let context = Context { sequences: indices.len(), steps: &worker.steps, ..self.context(indices, samples) };
+        let memory =
+            Memory { numbers: worker.memory.take(self.memory_len(samples)), state, tuples: &mut worker.tuples };
+        self.pass::<false>(indices, context, gradient, memory, metrics);
+    }
+
+    #[inline(always)]
+    pub fn context(&self, indices: Indices, samples: usize) -> Context<'static> {
+        Context {
+            training: self.training,
+            keeps_factors: self.keeps_factors,
+            is_parallel: self.plan.totals.mixes_samples && samples > 1,
+            ..Context::training(samples, mix(self.seed, indices.get(0) as u64))
         }
     }
 
-    const fn memory_len(samples: usize, training: bool) -> usize {
-        let network =
-            if training { run::tape_len::<N, N::Input>(samples) } else { run::arena_len::<N, N::Input>(samples) };
-        samples
-            .saturating_mul(aligned(N::Input::LEN) + 2 * aligned(N::Output::LEN))
-            .saturating_add(network)
-            .saturating_add(if training && N::MIXES_SAMPLES { extra_scratch::<N, N::Input>() } else { 0 })
+    /// The inputs; the logits, the outputs and the gradients of both; and the arena.
+    #[inline(always)]
+    fn memory_len(&self, samples: usize) -> usize {
+        let sample = const { sample_len::<N::Inputs>() + 4 * sample_len::<N::Outputs>() };
+        samples.saturating_mul(sample).saturating_add(self.plan.totals.parallel_arena_len(samples))
     }
 
-    /// Forward, loss and backward, for `samples` rows of which each time step has so many as `steps` says.
+    /// Forward, loss and backward. The plan must be a constant to be `INLINED`.
     #[inline(always)]
-    fn pass(
+    pub fn pass<const INLINED: bool>(
         &self,
         indices: Indices,
-        (samples, steps): (usize, &[usize]),
-        parameters: Trainable<T>,
-        state: &mut [T],
-        mut memory: &mut [T],
-        tally: &mut Tally,
+        context: Context,
+        gradient: &mut [T],
+        memory: Memory<T>,
+        metrics: &mut Metrics,
     ) {
-        const { L::TAKES.check(Some(run::ending::<N>())) };
-        let context = Context {
-            recording: self.training,
-            training: self.training,
-            sequences: indices.len(),
-            steps,
-            frozen: self.frozen,
-            spreads: self.training && N::MIXES_SAMPLES && samples > 1,
-            keeps_factors: self.keeps_factors,
-            stops_at_logits: L::TAKES != Takes::Outputs,
-            ..Context::training(samples, mix(self.seed, indices.get(0) as u64))
-        };
-        let x = self.gather(indices, &context, carve(&mut memory, samples, N::Input::LEN));
-        let (y, dy) = (carve(&mut memory, samples, N::Output::LEN), carve(&mut memory, samples, N::Output::LEN));
-        run::forward::<N, T>(parameters.values, x, y, state, memory, context);
-        self.score(indices, &context, bytemuck::cast_slice(y), bytemuck::cast_slice_mut(dy), tally);
-        if self.training {
-            // An infinite input can saturate a layer and leave the loss finite, but its gradient is NaN.
+        let (Memory { mut numbers, state, tuples }, samples) = (memory, context.samples);
+        let mut inputs = split_each::<N::Inputs, T>(&mut numbers, samples);
+        let [mut logits, mut outputs, mut dy, mut dlogits] = [
+            split_each::<N::Outputs, T>(&mut numbers, samples),
+            split_each::<N::Outputs, T>(&mut numbers, samples),
+            split_each::<N::Outputs, T>(&mut numbers, samples),
+            split_each::<N::Outputs, T>(&mut numbers, samples),
+        ];
+        let (x, arena) = (self.inputs(indices, &context, inputs.as_mut(), tuples), numbers);
+        let (steps, block, inputs) = (self.plan.steps, self.block, x.as_ref());
+        let forward = ForwardRun { steps, block, inputs, outputs: logits.as_mut(), state, arena, context };
+        if INLINED {
+            walk::forward_inlined::<PlanOf<N>, T>(forward)
+        } else {
+            walk::forward::<PlanOf<N>, T>(forward)
+        }
+
+        let logits = shared::<N::Outputs, T>(logits.as_ref());
+        for (output, y) in
+            outputs.as_mut().iter_mut().enumerate().filter(|(output, _)| Self::ACTIVATED.contains(*output))
+        {
+            activate::<PlanOf<N>, N::Outputs, T>(output, logits.as_ref()[output], y);
+        }
+        let y = N::Outputs::each(|output| {
+            if Self::ACTIVATED.contains(output) { &*outputs.as_ref()[output] } else { logits.as_ref()[output] }
+        });
+        self.score(indices, &context, y.as_ref(), dy.as_mut(), tuples, metrics);
+        if !self.training {
+            return;
+        }
+        // An infinite input can saturate a layer and leave the loss finite. It is bad data all the same.
+        for x in inputs {
             let mut zero_if_finite = T::ZERO;
-            sum_times_zero(Fixed::<Elements<N::Input>>::PLAN, x, &mut zero_if_finite);
-            tally.loss += zero_if_finite.as_f64();
-            if tally.loss.is_finite() && self.scale != T::ZERO {
-                run::backward::<N, T>(parameters, [x, y, dy], None, memory, context);
-            }
+            sum_times_zero(Fixed::<Elements<N::Inputs>>::PLAN, x, &mut zero_if_finite);
+            metrics.loss += zero_if_finite.as_f64();
+        }
+        if !metrics.loss.is_finite() || self.weight == 0.0 {
+            return;
+        }
+        let dy = shared::<N::Outputs, T>(dy.as_ref());
+        let dlogits = run::logit_gradients::<N, T>(y.as_ref(), dy.as_ref(), Self::OF_LOGITS, dlogits.as_mut());
+        let backward = BackwardRun {
+            steps,
+            block,
+            gradient: Some(gradient),
+            gradient_start: self.plan.totals.learned[0],
+            inputs,
+            outputs: logits.as_ref(),
+            output_gradients: dlogits.as_ref(),
+            input_gradients: &mut [],
+            arena,
+            context,
+        };
+        if INLINED {
+            walk::backward_inlined::<PlanOf<N>, T>(backward)
+        } else {
+            walk::backward::<PlanOf<N>, T>(backward)
         }
     }
 
-    /// The inputs, time step after time step. They are copied into `room` unless they lie ready.
+    /// The inputs, time step after time step. They are copied into `buffers` unless they lie ready.
     #[inline(always)]
-    fn gather<'x>(&'x self, indices: Indices, context: &Context, room: &'x mut [T]) -> &'x [T] {
+    fn inputs<'x>(
+        &'x self,
+        indices: Indices,
+        context: &Context,
+        buffers: &'x mut [&mut [T]],
+        tuples: &mut Spare,
+    ) -> <N::Inputs as Shapes>::Each<&'x [T]> {
         let is_augmented = self.augment != Augment::new();
         if !D::HAS_STEPS
             && !is_augmented
             && (matches!(indices, Indices::Run { .. }) || indices.len() == 1)
             && let Some(inputs) = self.data.inputs(indices.get(0)..indices.get(0) + indices.len())
         {
-            return bytemuck::cast_slice(inputs);
+            return gather::<N::Inputs, T>(inputs, buffers);
         }
-        let inputs: &mut [Tensor<N::Input, T>] = bytemuck::cast_slice_mut(room);
         for (step, rows) in (self.window.start..).zip(context.steps()) {
-            for (place, input) in inputs[rows].iter_mut().enumerate() {
-                self.data.input_at(indices.get(place), step, input);
-                if is_augmented {
+            for (position, row) in rows.enumerate() {
+                let index = indices.get(position);
+                if let Some(batch) = N::Inputs::batch_mut(buffers[0]) {
+                    self.data.input_at(index, step, &mut batch[row]);
+                } else {
+                    let (input, ..) = tuples.of::<N, T>();
+                    self.data.input_at(index, step, input);
+                    store::<N::Inputs, T>(input, buffers, row);
+                }
+                for (&dims, buffer) in N::Inputs::EACH.iter().zip(&mut *buffers).filter(|_| is_augmented) {
                     self.augment.apply(
-                        N::Input::DIMS,
-                        input.as_mut_slice(),
-                        mix(!self.seed, indices.get(place) as u64),
+                        dims,
+                        &mut buffer[row * dims.len()..][..dims.len()],
+                        mix(!self.seed, index as u64),
                     );
                 }
             }
         }
-        room
+        shared::<N::Inputs, T>(buffers)
     }
 
+    /// Measures the loss of each row, and writes its gradient.
     #[inline(always)]
     fn score(
         &self,
         indices: Indices,
         context: &Context,
-        y: &[Tensor<N::Output, T>],
-        dy: &mut [Tensor<N::Output, T>],
-        tally: &mut Tally,
+        y: &[&[T]],
+        dy: &mut [&mut [T]],
+        tuples: &mut Spare,
+        metrics: &mut Metrics,
     ) {
-        let (mut loss, mut weight) = (0.0, 0.0);
+        let mut loss = 0.0;
         for (step, rows) in (self.window.start..).zip(context.steps()) {
-            for (place, (y, dy)) in y[rows.clone()].iter().zip(&mut dy[rows]).enumerate() {
-                let Some(target) = self.data.target_at(indices.get(place), step) else {
-                    dy.as_mut_slice().fill(T::ZERO);
+            for (position, row) in rows.enumerate() {
+                let Some(target) = self.data.target_at(indices.get(position), step) else {
+                    for (dims, dy) in N::Outputs::EACH.iter().zip(&mut *dy) {
+                        dy[row * dims.len()..][..dims.len()].fill(T::ZERO);
+                    }
                     continue;
                 };
-                loss += self.loss.measure(y, target, dy).as_f64();
+                let score = if let (Some(y), Some(dy)) = (N::Outputs::batch(y[0]), N::Outputs::batch_mut(dy[0])) {
+                    self.loss.score(&y[row], target, &mut dy[row], &self.terms)
+                } else {
+                    let (_, output, gradient) = tuples.of::<N, T>();
+                    load::<N::Outputs, T>(y, row, output);
+                    let score = self.loss.score(output, target, gradient, &self.terms);
+                    store::<N::Outputs, T>(gradient, dy, row);
+                    score
+                };
+                loss += score.loss.as_f64();
                 if !loss.is_finite() {
-                    tally.culprit.get_or_insert(indices.get(place));
+                    metrics.culprit.get_or_insert(indices.get(position));
                 }
-                weight += self.loss.weight(target).as_f64();
-                dy.as_mut_slice().iter_mut().for_each(|slope| *slope *= self.scale);
-                if let Some([right, predicted]) = self.loss.classes(y, target) {
-                    tally.classified += 1;
-                    tally.correct += usize::from(right == predicted);
+                if let Some([right, predicted]) = score.classes {
+                    metrics.classified += 1;
+                    metrics.correct += usize::from(right == predicted);
                     if !self.training {
-                        tally.classes.push([right, predicted]);
+                        metrics.classes.push([right, predicted]);
+                        metrics.class_count = metrics.class_count.max(score.class_count);
                     }
                 }
             }
         }
-        tally.loss += loss;
-        tally.weight += weight;
+        metrics.loss += loss * self.weight;
     }
 }
 
-/// Moves the gradients of jobs that are `apart` places from each other into the first, as a binary tree of sums.
-fn add_in_pairs<T: Real>(jobs: &mut [Job], mut apart: usize, len: usize) {
-    while apart < jobs.len() {
-        for (left, right) in
-            jobs.chunks_mut(2 * apart).filter(|pair| pair.len() > apart).map(|pair| pair.split_at_mut(apart))
-        {
-            let (to, from) = (left[0].gradient.take::<T>(len), right[0].gradient.take(len));
-            for (to, from) in to.chunks_mut(2048).zip(from.chunks_mut(2048)) {
-                add(Varying(()), from, to);
-                from.fill(T::ZERO);
-            }
-        }
-        apart *= 2;
-    }
-}
-
-impl Crew {
-    #[inline]
-    fn hire(&mut self, workers: usize, jobs: usize) {
-        if self.workers.len() < workers || self.jobs.len() < jobs {
-            self.workers.resize_with(workers.max(self.workers.len()), Worker::default);
-            self.jobs.resize_with(jobs.max(self.jobs.len()), Job::default);
-        }
-    }
+/// What one micro-batch works in.
+pub struct Memory<'a, T> {
+    pub numbers: &'a mut [T],
+    pub state: &'a mut [T],
+    pub tuples: &'a mut Spare,
 }

@@ -1,8 +1,13 @@
 //! Checking a hand-written backward pass against finite differences.
 
-use crate::layer::{Context, Description, Memory, Role, Trainable};
-use crate::network::{each_trained, run};
-use crate::{Error, Loss, Model, Network, Tensor, TensorShape};
+use crate::layer::{Context, Description, Role};
+use crate::network::run::{self, PlanOf};
+use crate::network::{batches::load, each_trained};
+use crate::plan::memory::MemoryPlan;
+use crate::plan::output::{OutputSet, activate, activate_backward};
+use crate::plan::run::{BackwardRun, ForwardRun};
+use crate::plan::{Plan, walk};
+use crate::{Dims, Error, Graph, Loss, Model, Shapes, Tensors, TensorsOf};
 use alloc::{string::ToString, vec, vec::Vec};
 use core::fmt::Display;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
@@ -25,48 +30,99 @@ const PER_TENSOR: usize = 200;
 ///
 /// # Errors
 /// With the first number whose two gradients differ by more than a part in 100,000.
-pub fn check_gradients<N: Network>(seed: u64) -> Result<(), Error> {
+pub fn check_gradients<N: Graph>(seed: u64) -> Result<(), Error> {
     let passes = Passes {
         network: N::DESCRIPTION,
-        memory: const { run::memory::<N, N::Input>() },
-        forward: run::forward::<N, f64>,
-        backward: run::backward::<N, f64>,
+        plan: PlanOf::<N>::TRAINING,
+        state_len: const { run::state_len::<N>() },
+        forward: walk::forward::<PlanOf<N>, f64>,
+        backward: walk::backward::<PlanOf<N>, f64>,
+        with_logits: const { OutputSet::with_logits::<PlanOf<N>>() },
+        activate: activate::<PlanOf<N>, N::Outputs, f64>,
+        activate_backward: activate_backward::<PlanOf<N>, N::Outputs, f64>,
     };
     passes.check(Model::<N, f64>::boxed(seed).block_mut(), seed)
 }
 
 /// A network without its type, so that the check is compiled once.
-#[expect(clippy::type_complexity, reason = "they are the signatures in `run`")]
 struct Passes {
     network: &'static Description,
-    memory: Memory,
-    forward: fn(&[f64], &[f64], &mut [f64], &mut [f64], &mut [f64], Context),
-    backward: fn(Trainable<f64>, [&[f64]; 3], Option<&mut [f64]>, &mut [f64], Context),
+    plan: MemoryPlan<'static>,
+    state_len: usize,
+    forward: fn(ForwardRun<f64>),
+    backward: fn(BackwardRun<f64>),
+    with_logits: OutputSet,
+    activate: fn(usize, &[f64], &mut [f64]),
+    activate_backward: fn(usize, &[f64], &[f64], &mut [f64]),
+}
+
+/// Cuts numbers into a batch for each shape.
+fn split<'a>(mut numbers: &'a [f64], shapes: &[Dims], samples: usize) -> Vec<&'a [f64]> {
+    shapes.iter().filter_map(|dims| numbers.split_off(..samples * dims.len())).collect()
+}
+
+fn split_mut<'a>(mut numbers: &'a mut [f64], shapes: &[Dims], samples: usize) -> Vec<&'a mut [f64]> {
+    shapes.iter().filter_map(|dims| numbers.split_off_mut(..samples * dims.len())).collect()
 }
 
 impl Passes {
     fn check(&self, block: &mut [f64], seed: u64) -> Result<(), Error> {
-        let Self { network, memory: needs, .. } = *self;
-        let steps: &[usize] = if needs.state > 0 { &[3, 3, 2, 2, 2, 1] } else { &[3] };
+        let Self { network, plan: MemoryPlan { steps: plan, totals }, .. } = *self;
+        let steps: &[usize] = if self.state_len > 0 { &[3, 3, 2, 2, 2, 1] } else { &[3] };
         let (samples, mut generator) = (steps.iter().sum(), Xoshiro256PlusPlus::seed_from_u64(!seed));
         let context = Context { sequences: steps[0], steps, ..Context::training(samples, seed) };
         let mut random = || generator.random_range(-1.0..1.0);
 
         // Moving the weights off their usual start lets no factor of 1 or term of 0 hide a mistake.
         each_trained(network, |place| block[place] += 0.1 * random());
-        let [mut x, dy] = [network.input, network.output]
-            .map(|dims| (0..samples * dims.len()).map(|_| random()).collect::<Vec<f64>>());
+        let [mut x, dy] = [network.inputs, network.outputs].map(|shapes| {
+            (0..samples * shapes.iter().map(Dims::len).sum::<usize>()).map(|_| random()).collect::<Vec<f64>>()
+        });
 
         // Memory that a layer must overwrite starts as NaN. The loss is the dot product of y and dy.
-        let (mut y, mut memory) = (vec![f64::NAN; dy.len()], vec![f64::NAN; needs.to_train(samples)]);
-        let forward = |block: &[f64], x: &[f64], y: &mut [f64], memory: &mut [f64]| {
-            (self.forward)(block, x, y, &mut vec![0.0; steps[0] * needs.state], memory, context);
+        let blank = |len| vec![f64::NAN; len];
+        let (mut logits, mut y, mut arena) = (blank(dy.len()), blank(dy.len()), blank(totals.arena_len(samples)));
+        let forward = |block: &[f64], x: &[f64], logits: &mut [f64], y: &mut [f64], arena: &mut [f64]| {
+            let (inputs, mut outputs) =
+                (split(x, network.inputs, samples), split_mut(logits, network.outputs, samples));
+            let state = &mut vec![0.0; steps[0] * self.state_len];
+            (self.forward)(ForwardRun {
+                steps: plan,
+                block,
+                inputs: &inputs,
+                outputs: &mut outputs,
+                state,
+                arena,
+                context,
+            });
+            for (output, y) in split_mut(y, network.outputs, samples).into_iter().enumerate() {
+                (self.activate)(output, outputs[output], y);
+            }
             y.iter().zip(&dy).map(|(y, dy)| y * dy).sum::<f64>()
         };
-        forward(block, &x, &mut y, &mut memory);
+        forward(block, &x, &mut logits, &mut y, &mut arena);
+
+        let (mut dlogits, [outputs, output_gradients]) =
+            (dy.clone(), [&y, &dy].map(|all| split(all, network.outputs, samples)));
+        for (output, dlogits) in split_mut(&mut dlogits, network.outputs, samples).into_iter().enumerate() {
+            if self.with_logits.contains(output) {
+                (self.activate_backward)(output, outputs[output], output_gradients[output], dlogits);
+            }
+        }
         // Gradients start as ones, to catch a layer that overwrites them.
-        let (mut dx, mut gradient) = (vec![f64::NAN; x.len()], vec![1.0; block.len()]);
-        (self.backward)(Trainable::new(block, &mut gradient), [&x, &y, &dy], Some(&mut dx), &mut memory, context);
+        let (mut dx, mut gradient) = (blank(x.len()), vec![1.0; block.len()]);
+        (self.backward)(BackwardRun {
+            steps: plan,
+            block,
+            gradient: Some(&mut gradient),
+            gradient_start: 0,
+            inputs: &split(&x, network.inputs, samples),
+            outputs: &split(&logits, network.outputs, samples),
+            output_gradients: &split(&dlogits, network.outputs, samples),
+            input_gradients: &mut split_mut(&mut dx, network.inputs, samples),
+            arena: &mut arena,
+            context,
+        });
 
         let mut result = Ok(());
         network.each_tensor(|path, tensor, range| {
@@ -74,13 +130,13 @@ impl Passes {
                 let places: Vec<usize> = tensor.places().map(|place| range.start + place).collect();
                 let computed: Vec<f64> = places.iter().map(|&place| gradient[place] - 1.0).collect();
                 result = compare(path.join(tensor), block, &places, &computed, |block| {
-                    forward(block, &x, &mut y, &mut memory)
+                    forward(block, &x, &mut logits, &mut y, &mut arena)
                 });
             }
         });
         result?;
         let places: Vec<usize> = (0..x.len()).collect();
-        compare("input", &mut x, &places, &dx, |x| forward(block, x, &mut y, &mut memory))
+        compare("input", &mut x, &places, &dx, |x| forward(block, x, &mut logits, &mut y, &mut arena))
     }
 }
 
@@ -88,17 +144,19 @@ impl Passes {
 ///
 /// # Errors
 /// If the loss refuses the target, or with the first number whose two gradients differ by more than a part in 100,000.
-pub fn check_loss_gradients<S: TensorShape, Y>(
+pub fn check_loss_gradients<S: Shapes<Tensors<f64> = X>, X: TensorsOf<S, f64>, Y>(
     loss: &impl Loss<S, Y, f64>,
-    output: &Tensor<S, f64>,
+    output: &X,
     target: &Y,
 ) -> Result<(), Error> {
     loss.check(target)?;
-    let (mut gradient, mut unused) = (Tensor::boxed_zeros(), Tensor::boxed_zeros());
+    let [mut gradient, mut moved] = [(); 2].map(|()| bytemuck::zeroed_box::<Tensors<S, f64>>());
     loss.measure(output, target, &mut gradient);
-    let (mut output, places) = (output.as_slice().to_vec(), (0..S::LEN).collect::<Vec<_>>());
-    compare("output", &mut output, &places, gradient.as_slice(), |output| {
-        loss.measure(Tensor::view(output), target, &mut unused)
+    let [mut numbers, computed] = [output, &gradient].map(|tensors| S::slices(tensors).as_ref().concat());
+    let places: Vec<usize> = (0..numbers.len()).collect();
+    compare("output", &mut numbers, &places, &computed, |numbers| {
+        load::<S, f64>(&split(numbers, S::EACH, 1), 0, &mut moved);
+        loss.measure(&moved, target, &mut gradient)
     })
 }
 

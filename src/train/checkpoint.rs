@@ -5,7 +5,7 @@ use super::optimizer::{Counts, Schedule, Storage};
 use super::rules::Rule;
 use crate::layer::Description;
 use crate::weights::transfer::{OPTIMIZER_PREFIX, Selection, are_finite};
-use crate::{Error, Model, Network, Real, Weights};
+use crate::{Error, Graph, Model, Real, Weights};
 use alloc::string::{String, ToString};
 use alloc::{collections::BTreeMap, format, vec::Vec};
 #[cfg(feature = "std")]
@@ -19,7 +19,7 @@ const SLOTS_KEY: &str = "shapewise.optimizer";
 /// A JSON object with the number of steps that each tensor was frozen for, if that is any.
 const FROZEN_KEY: &str = "shapewise.frozen_steps";
 
-impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
+impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
     /// The model together with the state of the optimiser, its schedule and the random numbers.
     ///
     /// ```
@@ -41,7 +41,7 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     ///
     /// # Errors
     /// If the model or the state is not finite, because such a checkpoint would not load.
-    pub fn checkpoint<N: Network, T: Real>(&mut self, model: &Model<N, T>) -> Result<Weights, Error>
+    pub fn checkpoint<N: Graph, T: Real>(&mut self, model: &Model<N, T>) -> Result<Weights, Error>
     where
         Store: Storage<R, N, T>,
     {
@@ -66,7 +66,7 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     ///
     /// # Errors
     /// If it is no checkpoint, or is for another network or optimiser. The model and trainer are then unchanged.
-    pub fn restore<N: Network, T: Real>(&mut self, model: &mut Model<N, T>, checkpoint: &Weights) -> Result<(), Error>
+    pub fn restore<N: Graph, T: Real>(&mut self, model: &mut Model<N, T>, checkpoint: &Weights) -> Result<(), Error>
     where
         Store: Storage<R, N, T>,
     {
@@ -114,7 +114,7 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     /// # Errors
     /// As for [`checkpoint`](Self::checkpoint), or if the file cannot be written.
     #[cfg(feature = "std")]
-    pub fn save_checkpoint<N: Network, T: Real>(
+    pub fn save_checkpoint<N: Graph, T: Real>(
         &mut self,
         model: &Model<N, T>,
         path: impl AsRef<Path>,
@@ -130,7 +130,7 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     /// # Errors
     /// As for [`Weights::open`] and [`restore`](Self::restore).
     #[cfg(feature = "std")]
-    pub fn load_checkpoint<N: Network, T: Real>(
+    pub fn load_checkpoint<N: Graph, T: Real>(
         &mut self,
         model: &mut Model<N, T>,
         path: impl AsRef<Path>,

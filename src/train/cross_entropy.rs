@@ -6,12 +6,14 @@ use crate::kernel::rows::Channels;
 use crate::kernel::sum::Sum;
 use crate::kernel::{Fixed, Plan, Scalar, Vector, kernel, spans};
 use crate::layer::softmax::log_softmax;
+use crate::plan::output::OutputSet;
 use crate::{Error, Real, Shape1, Tensor, Tensor1, TensorShape};
 
 /// `-ln` of the probability given to the right class, PyTorch's `nn.CrossEntropyLoss`.
 ///
 /// A target is a `usize` class, or a tensor of probabilities. The network may end in [`Softmax`](crate::Softmax),
-/// in [`LogSoftmax`](crate::LogSoftmax) or in logits; the loss is the same.
+/// in [`LogSoftmax`](crate::LogSoftmax) or in logits; the loss is the same. If a pool or the like follows the softmax,
+/// the loss is taken from the probabilities.
 ///
 /// ```text
 /// dlogits = softmax(logits) - target
@@ -61,7 +63,7 @@ fn cross_entropy<const N: usize, T: Real>(
 ) -> T {
     let [mut loss, mut total] = [Sum::new(Scalar(T::ZERO), shares.size_hint().0); 2];
     let (plan, shares) = (Fixed::<Channels<Shape1<N>>>::PLAN, shares.filter(|&(_, share)| share != T::ZERO));
-    log_softmax(plan, logits.as_slice(), gradient.as_mut_slice());
+    log_softmax(plan, Some(logits.as_slice()), gradient.as_mut_slice());
     for (class, share) in shares.clone() {
         loss.add(Scalar(share * gradient[class]));
         total.add(Scalar(share));
@@ -74,10 +76,33 @@ fn cross_entropy<const N: usize, T: Real>(
     loss
 }
 
+/// The logarithm of a probability, and the divisor of its slope. Both are held off zero, as in PyTorch's `BCELoss`.
+#[inline]
+fn guarded<T: Real>(probability: T) -> (T, T) {
+    let at_least = |value: T, floor: T| if value < floor { floor } else { value };
+    (at_least(at_least(probability, T::ZERO).ln(), T::of(-100.0)), at_least(probability, T::of(1e-12)))
+}
+
+/// [`cross_entropy`] of probabilities that have no logits.
+fn from_probabilities<const N: usize, T: Real>(
+    odds: &Tensor1<N, T>,
+    share: impl Fn(usize) -> T,
+    gradient: &mut Tensor1<N, T>,
+) -> T {
+    let mut loss = Sum::new(Scalar(T::ZERO), N);
+    for class in 0..N {
+        let (logarithm, divisor) = guarded(odds[class]);
+        loss.add(Scalar(share(class) * logarithm));
+        gradient[class] = -share(class) / divisor;
+    }
+    T::ZERO - loss.total().0
+}
+
 macro_rules! cross_entropy {
     ($loss:ty, |$this:ident, $class:pat_param| $weight:expr, $are_weights_valid:expr) => {
         impl<const N: usize, T: Real> Loss<Shape1<N>, usize, T> for $loss {
             const TAKES: Takes = Takes::SoftmaxLogits;
+            const TAKES_PROBABILITIES: OutputSet = OutputSet::ALL;
 
             #[inline]
             fn measure(&self, logits: &Tensor1<N, T>, &class: &usize, gradient: &mut Tensor1<N, T>) -> T {
@@ -105,10 +130,22 @@ macro_rules! cross_entropy {
             fn classes(&self, logits: &Tensor1<N, T>, &class: &usize) -> Option<[usize; 2]> {
                 Some([class, logits.argmax()])
             }
+
+            fn measure_probabilities(
+                &self,
+                odds: &Tensor1<N, T>,
+                &class: &usize,
+                gradient: &mut Tensor1<N, T>,
+            ) -> (T, Option<[usize; 2]>) {
+                let weight = <Self as Loss<Shape1<N>, usize, T>>::weight(self, &class);
+                let loss = from_probabilities(odds, |other| if other == class { weight } else { T::ZERO }, gradient);
+                (loss, Some([class, odds.argmax()]))
+            }
         }
 
         impl<const N: usize, T: Real> Loss<Shape1<N>, Tensor1<N, T>, T> for $loss {
             const TAKES: Takes = Takes::SoftmaxLogits;
+            const TAKES_PROBABILITIES: OutputSet = OutputSet::ALL;
 
             fn measure(&self, logits: &Tensor1<N, T>, target: &Tensor1<N, T>, gradient: &mut Tensor1<N, T>) -> T {
                 let weight = |class| <Self as Loss<Shape1<N>, usize, T>>::weight(self, &class);
@@ -122,6 +159,16 @@ macro_rules! cross_entropy {
 
             fn classes(&self, logits: &Tensor1<N, T>, target: &Tensor1<N, T>) -> Option<[usize; 2]> {
                 Some([target.argmax(), logits.argmax()])
+            }
+
+            fn measure_probabilities(
+                &self,
+                odds: &Tensor1<N, T>,
+                target: &Tensor1<N, T>,
+                gradient: &mut Tensor1<N, T>,
+            ) -> (T, Option<[usize; 2]>) {
+                let share = |class| target[class] * <Self as Loss<Shape1<N>, usize, T>>::weight(self, &class);
+                (from_probabilities(odds, share, gradient), Some([target.argmax(), odds.argmax()]))
             }
         }
     };
@@ -162,6 +209,7 @@ mean_of_terms!(binary, |z, target, _| {
 
 impl<S: TensorShape, T: Real> Loss<S, Tensor<S, T>, T> for BinaryCrossEntropy {
     const TAKES: Takes = Takes::SigmoidLogits;
+    const TAKES_PROBABILITIES: OutputSet = OutputSet::ALL;
 
     #[inline]
     fn measure(&self, logits: &Tensor<S, T>, target: &Tensor<S, T>, gradient: &mut Tensor<S, T>) -> T {
@@ -176,5 +224,24 @@ impl<S: TensorShape, T: Real> Loss<S, Tensor<S, T>, T> for BinaryCrossEntropy {
     #[inline]
     fn classes(&self, logits: &Tensor<S, T>, target: &Tensor<S, T>) -> Option<[usize; 2]> {
         (S::LEN == 1).then(|| [target.as_slice()[0] > T::of(0.5), logits.as_slice()[0] > T::ZERO].map(usize::from))
+    }
+
+    fn measure_probabilities(
+        &self,
+        odds: &Tensor<S, T>,
+        target: &Tensor<S, T>,
+        gradient: &mut Tensor<S, T>,
+    ) -> (T, Option<[usize; 2]>) {
+        let (mut loss, count) = (Sum::new(Scalar(T::ZERO), S::LEN), T::count(S::LEN));
+        for ((&yes, &target), slope) in odds.iter().zip(target.iter()).zip(gradient.iter_mut()) {
+            let no = T::ONE - yes;
+            let ((ln_yes, by_yes), (ln_no, by_no)) = (guarded(yes), guarded(no));
+            loss.add(Scalar(target * ln_yes + (T::ONE - target) * ln_no));
+            // Past 1, where dropout's scaling can take a probability, the logarithm of the rest is held level.
+            let against = if no < T::ZERO { T::ZERO } else { (T::ONE - target) / by_no };
+            *slope = (against - target / by_yes) / count;
+        }
+        let classes = (S::LEN == 1).then(|| [target, odds].map(|it| usize::from(it.as_slice()[0] > T::of(0.5))));
+        ((T::ZERO - loss.total().0) / count, classes)
     }
 }

@@ -1,11 +1,15 @@
 //! Measuring a model on a data set.
 
-use super::batch::{Batch, Crew, Indices, Tally};
+use super::batch::{Batch, Indices, Workers};
+use super::loss::Term;
+use super::metrics::Metrics;
 use super::optimizer::Schedule;
 use super::rules::Rule;
 use super::trainer::{Trainer, longest_first, windows};
 use crate::data::{Augment, Dataset};
-use crate::{Error, Loss, Model, Network, Real, Shape};
+use crate::network::{run::PlanOf, workers::MicroBatches};
+use crate::plan::Plan;
+use crate::{Error, Graph, Loss, Model, Real};
 use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
 use core::{fmt, marker::PhantomData};
 
@@ -53,48 +57,55 @@ impl fmt::Display for Confusion {
     }
 }
 
-impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
+impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
     /// Measures the loss, accuracy and confusion of what the model predicts. It uses every core.
     ///
     /// # Errors
     /// If the set is empty, a target is out of range, or a sample's loss is not finite.
-    pub fn evaluate<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(
+    pub fn evaluate<N: Graph, T: Real, D: Dataset<N::Inputs, T> + ?Sized>(
         &self,
         model: &Model<N, T>,
         data: &D,
     ) -> Result<Evaluation, Error>
     where
-        L: Loss<N::Output, D::Target, T>,
+        L: Loss<N::Outputs, D::Target, T>,
     {
         /// How many time steps are held at once. Prediction does not depend on it.
         const WINDOW: usize = 64;
         self.check::<N, T, D>(data)?;
-        let (mut crew, mut sorted, mut tally) = (Crew::default(), Vec::new(), Tally::default());
+        let (mut workers, mut sorted, mut metrics) = (Workers::default(), Vec::new(), Metrics::default());
         let (indices, steps) = longest_first(data, Indices::Run { start: 0, len: data.len() }, &mut sorted);
+        let mut batch = Batch {
+            block: model.block(),
+            plan: PlanOf::<N>::PREDICTION,
+            sizes: const { MicroBatches::of::<N, T>(&PlanOf::<N>::PREDICTION.totals, false) },
+            loss: &self.loss,
+            data,
+            indices,
+            window: 0..steps,
+            terms: Term::ONES,
+            weight: 0.0,
+            training: false,
+            keeps_factors: false,
+            augment: Augment::new(),
+            seed: 0,
+            network: PhantomData::<fn() -> N>,
+        };
+        batch.weigh();
         for window in windows(steps, WINDOW) {
-            let (loss, augment, network) = (&self.loss, Augment::new(), PhantomData::<fn() -> N>);
-            let batch = Batch {
-                loss,
-                data,
-                indices,
-                window,
-                scale: T::ZERO,
-                training: false,
-                keeps_factors: false,
-                augment,
-                frozen: &[],
-                seed: 0,
-                network,
-            };
-            batch.run(model.block(), &mut crew, &mut tally)?;
+            batch.window = window;
+            batch.run(&mut workers, &mut metrics)?;
         }
-        if let Some(index) = tally.culprit {
+        metrics.weight = batch.weight;
+        if let Some(index) = metrics.culprit {
             let cause = Error::Invalid("its loss is not finite: check its input and target for NaN and huge numbers");
             return Err(Error::Sample { index, cause: Box::new(cause) });
         }
-        let mut confusion = Confusion { classes: N::Output::LEN.max(2), counts: BTreeMap::new() };
-        tally.classes.iter().for_each(|&pair| *confusion.counts.entry(pair).or_default() += 1);
-        let accuracy = tally.accuracy();
-        Ok(Evaluation { loss: tally.mean_loss(), accuracy, confusion: accuracy.map(|_| confusion) })
+        let classes =
+            metrics.classes.iter().flatten().fold(metrics.class_count.max(2), |count, class| count.max(class + 1));
+        let mut confusion = Confusion { classes, counts: BTreeMap::new() };
+        metrics.classes.iter().for_each(|&pair| *confusion.counts.entry(pair).or_default() += 1);
+        let accuracy = metrics.accuracy();
+        Ok(Evaluation { loss: metrics.mean_loss(), accuracy, confusion: accuracy.map(|_| confusion) })
     }
 }

@@ -1,13 +1,14 @@
 //! Training for many epochs.
 
-use super::batch::{Indices, Tally};
+use super::batch::Indices;
+use super::metrics::Metrics;
 use super::optimizer::{Schedule, Storage};
 use super::rules::Rule;
-use super::{Epoch, Evaluation, History, Trainer};
+use super::{Epoch, Evaluation, History, Trainer, Trains};
 use crate::data::{Dataset, shuffle};
 use crate::layer::mix;
 use crate::progress::Progress;
-use crate::{Error, Loss, Model, Network, Real};
+use crate::{Error, Graph, Loss, Model, Real};
 use alloc::{boxed::Box, vec::Vec};
 use core::ops::ControlFlow;
 
@@ -29,7 +30,7 @@ use core::ops::ControlFlow;
 /// # Ok::<(), shapewise::Error>(())
 /// ```
 #[must_use = "nothing happens until `fit` is called"]
-pub struct Fit<'a, Tr, N: Network, T: Real> {
+pub struct Fit<'a, Tr, N: Graph, T: Real> {
     trainer: &'a mut Tr,
     validation: Option<Validation<'a, Tr, N, T>>,
     callback: Option<Callback<'a, N, T>>,
@@ -66,24 +67,24 @@ impl<V: Verdict> Verdict for Result<V, Error> {
     }
 }
 
-impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
-    fn plan<N: Network, T: Real>(&mut self) -> Fit<'_, Self, N, T> {
+impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
+    fn plan<N: Graph, T: Real>(&mut self) -> Fit<'_, Self, N, T> {
         Fit { trainer: self, validation: None, callback: None, patience: None }
     }
 
     /// See [`Fit::validate`].
-    pub fn validate<'a, N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(
+    pub fn validate<'a, N: Graph, T: Real, D: Dataset<N::Inputs, T> + ?Sized>(
         &'a mut self,
         data: &'a D,
     ) -> Fit<'a, Self, N, T>
     where
-        L: Loss<N::Output, D::Target, T>,
+        L: Loss<N::Outputs, D::Target, T>,
     {
         self.plan().validate(data)
     }
 
     /// See [`Fit::on_epoch`].
-    pub fn on_epoch<'a, N: Network, T: Real, V: Verdict>(
+    pub fn on_epoch<'a, N: Graph, T: Real, V: Verdict>(
         &'a mut self,
         callback: impl FnMut(&Epoch, &Model<N, T>) -> V + 'a,
     ) -> Fit<'a, Self, N, T> {
@@ -95,24 +96,25 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     /// # Errors
     /// Before it starts, if the set is empty or a target or setting is out of range. Later, if a batch fails as in
     /// [`step`](Self::step); the model is then as the batch before left it.
-    pub fn fit<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(
+    pub fn fit<N: Graph, T: Real, D: Dataset<N::Inputs, T> + ?Sized>(
         &mut self,
         model: &mut Model<N, T>,
         data: &D,
     ) -> Result<History, Error>
     where
-        L: Loss<N::Output, D::Target, T>,
+        L: Loss<N::Outputs, D::Target, T>,
         Store: Storage<R, N, T>,
+        Net: Trains<N>,
     {
         self.plan().fit(model, data)
     }
 }
 
-impl<'a, L, R: Rule, Rate: Schedule, Store, N: Network, T: Real> Fit<'a, Trainer<L, R, Rate, Store>, N, T> {
+impl<'a, L, R: Rule, Rate: Schedule, Store, Net, N: Graph, T: Real> Fit<'a, Trainer<L, R, Rate, Store, Net>, N, T> {
     /// Evaluates the model on `data` after each epoch.
-    pub fn validate<D: Dataset<N::Input, T> + ?Sized>(mut self, data: &'a D) -> Self
+    pub fn validate<D: Dataset<N::Inputs, T> + ?Sized>(mut self, data: &'a D) -> Self
     where
-        L: Loss<N::Output, D::Target, T>,
+        L: Loss<N::Outputs, D::Target, T>,
     {
         self.validation = Some(Box::new(move |trainer, model| {
             let result = match model {
@@ -140,10 +142,11 @@ impl<'a, L, R: Rule, Rate: Schedule, Store, N: Network, T: Real> Fit<'a, Trainer
     ///
     /// # Errors
     /// As for [`Trainer::fit`], those of [`Trainer::evaluate`] on the validation set, or those of the callback.
-    pub fn fit<D: Dataset<N::Input, T> + ?Sized>(mut self, model: &mut Model<N, T>, data: &D) -> Result<History, Error>
+    pub fn fit<D: Dataset<N::Inputs, T> + ?Sized>(mut self, model: &mut Model<N, T>, data: &D) -> Result<History, Error>
     where
-        L: Loss<N::Output, D::Target, T>,
+        L: Loss<N::Outputs, D::Target, T>,
         Store: Storage<R, N, T>,
+        Net: Trains<N>,
     {
         self.trainer.check::<N, T, D>(data)?;
         match &self.validation {
@@ -160,7 +163,7 @@ impl<'a, L, R: Rule, Rate: Schedule, Store, N: Network, T: Real> Fit<'a, Trainer
         result.map(|()| history)
     }
 
-    fn run<D: Dataset<N::Input, T> + ?Sized>(
+    fn run<D: Dataset<N::Inputs, T> + ?Sized>(
         &mut self,
         model: &mut Model<N, T>,
         data: &D,
@@ -168,7 +171,7 @@ impl<'a, L, R: Rule, Rate: Schedule, Store, N: Network, T: Real> Fit<'a, Trainer
         best: &mut Option<(Epoch, Box<Model<N, T>>)>,
     ) -> Result<(), Error>
     where
-        L: Loss<N::Output, D::Target, T>,
+        L: Loss<N::Outputs, D::Target, T>,
         Store: Storage<R, N, T>,
     {
         let (trainer, mut order) = (&mut *self.trainer, Vec::new());
@@ -180,10 +183,10 @@ impl<'a, L, R: Rule, Rate: Schedule, Store, N: Network, T: Real> Fit<'a, Trainer
             if trainer.shuffles {
                 shuffle(&mut order, mix(!trainer.seed, trainer.position[0] as u64));
             }
-            let mut tally = Tally::default();
+            let mut metrics = Metrics::default();
             trainer.position[1] = 0;
             for batch in order.chunks(trainer.batch) {
-                trainer.learn(model, data, Indices::List(batch), &mut tally)?;
+                trainer.learn(model, data, Indices::List(batch), &mut metrics)?;
                 progress.advance();
             }
             trainer.position = [trainer.position[0] + 1, 0];
@@ -192,8 +195,8 @@ impl<'a, L, R: Rule, Rate: Schedule, Store, N: Network, T: Real> Fit<'a, Trainer
                 self.validation.as_ref().map_or(Ok(None), |validation| validation(trainer, Some(model)))?;
             let epoch = Epoch {
                 number: trainer.position[0],
-                loss: tally.mean_loss(),
-                accuracy: tally.accuracy(),
+                loss: metrics.mean_loss(),
+                accuracy: metrics.accuracy(),
                 validation_loss: validation.as_ref().map(|validation| validation.loss),
                 validation_accuracy: validation.and_then(|validation| validation.accuracy),
             };

@@ -10,7 +10,9 @@ use core::ops::Range;
 pub(super) struct Gradient<'a, T> {
     /// They lie as the model's numbers do. A running tensor has the sum of its measurements here.
     pub numbers: &'a mut [T],
-    /// The parts of the model that do not learn.
+    /// Where in the model they start. They cover every layer that learns.
+    pub start: usize,
+    /// The parts of the model that are frozen, in order.
     pub frozen: &'a [Range<usize>],
     /// How many samples dense layers kept [`Factors`] of, or zero if they kept none.
     pub factored_samples: usize,
@@ -19,12 +21,19 @@ pub(super) struct Gradient<'a, T> {
 impl<T: Real> Gradient<'_, T> {
     #[inline]
     pub fn is_frozen(&self, tensor: &Range<usize>) -> bool {
-        self.frozen.iter().any(|frozen| frozen.contains(&tensor.start))
+        let first_after = self.frozen.partition_point(|frozen| frozen.end <= tensor.start);
+        self.frozen.get(first_after).is_some_and(|frozen| frozen.contains(&tensor.start))
+    }
+
+    /// The gradient of a tensor that learns.
+    #[inline]
+    pub fn of(&mut self, tensor: &Range<usize>) -> &mut [T] {
+        &mut self.numbers[tensor.start - self.start..][..tensor.len()]
     }
 
     #[inline]
     pub fn factors(&self, tensor: &Parameter) -> Option<Factors> {
-        Factors::of([tensor.dims.size(1), tensor.dims.size(0)], self.factored_samples).filter(|_| tensor.is_dense)
+        factors(tensor, self.factored_samples)
     }
 
     /// The square of the norm, or a bound on it if there are factors. It is NaN if a statistic is not finite.
@@ -32,14 +41,14 @@ impl<T: Real> Gradient<'_, T> {
         let mut sum = 0.0;
         network.each_tensor(|_, tensor, range| {
             sum += match (tensor.role, self.factors(tensor)) {
-                _ if self.is_frozen(&range) => 0.0,
+                (role, _) if role == Role::Fixed || self.is_frozen(&range) => 0.0,
                 (_, Some(factors)) => {
                     // `dy` is scaled by the rate before the product, so it must be modest even where `x` is tiny.
-                    let [x, dy] = factors.split(&mut self.numbers[range]);
+                    let [x, dy] = factors.split(self.of(&range));
                     (1.0 + sum_squares(x)) * sum_squares(dy)
                 }
-                (Role::Trained, None) => sum_squares(&self.numbers[range]),
-                _ => 0.0 * sum_squares(&self.numbers[range]),
+                (Role::Trained, None) => sum_squares(self.of(&range)),
+                _ => 0.0 * sum_squares(self.of(&range)),
             };
         });
         sum
@@ -51,20 +60,36 @@ impl<T: Real> Gradient<'_, T> {
             let Some((_, counter)) = layer.tensors_from(start).find(|(tensor, _)| tensor.role == Role::Counter) else {
                 return;
             };
-            let passes = core::mem::take(&mut self.numbers[counter.start]);
+            let passes = if self.is_frozen(&counter) { T::ZERO } else { core::mem::take(&mut self.of(&counter)[0]) };
             if passes == T::ZERO {
                 return;
             }
             values[counter.start] += T::ONE;
             for (tensor, range) in layer.tensors_from(start) {
                 let Role::Running { momentum } = tensor.role else { continue };
-                for (value, sum) in values[range.clone()].iter_mut().zip(&mut self.numbers[range]) {
+                for (value, sum) in values[range.clone()].iter_mut().zip(self.of(&range)) {
                     let measured = core::mem::take(sum) / passes;
                     *value = T::of(1.0 - momentum) * *value + T::of(momentum) * measured;
                 }
             }
         });
     }
+}
+
+/// Whether any layer is large enough to keep its gradient as factors.
+pub(super) const fn has_factors(layer: &Description) -> bool {
+    let mut children = layer.children;
+    while let [child, rest @ ..] = children {
+        if has_factors(child.layer) {
+            return true;
+        }
+        children = rest;
+    }
+    matches!(layer.tensors, [weight, ..] if factors(weight, 1).is_some())
+}
+
+const fn factors(tensor: &Parameter, samples: usize) -> Option<Factors> {
+    if tensor.is_dense { Factors::of([tensor.dims.size(1), tensor.dims.size(0)], samples) } else { None }
 }
 
 /// The sum of the squares. It is finite if every number is, unless one is a double beyond 1e154.

@@ -1,10 +1,17 @@
 //! The `Loss` trait.
 
-use crate::layer::Ending;
-use crate::network::run;
-use crate::{Error, LossGradient, Network, Output, Real, Tensor, TensorShape};
+use crate::network::run::PlanOf;
+use crate::plan::Plan;
+use crate::plan::output::{OutputForm, OutputSet};
+use crate::shape::{MOST_SHAPES, each_tuple};
+#[cfg(feature = "alloc")]
+use crate::{BatchGradient, BatchOutput};
+use crate::{Error, Graph, LossGradient, Output, Real, Shapes, Tensor, TensorShape, Tensors};
 
 /// How wrong an output of the shape `S` is, given a target of the type `Y`.
+///
+/// For a network with several outputs, `S` is a tuple of shapes. A tuple of losses is then a loss, and one of your own
+/// sees all the outputs together.
 ///
 /// ```
 /// use shapewise::prelude::*;
@@ -24,14 +31,15 @@ use crate::{Error, LossGradient, Network, Output, Real, Tensor, TensorShape};
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot compare an output of shape `{S}` with a target of type `{Y}`",
-    note = "a target is a tensor of the output's shape and number type, or a `usize` class for `CrossEntropy`"
+    note = "a target is a tensor of the output's shape and number type, or a `usize` class for `CrossEntropy`",
+    note = "for several outputs, the loss and each target are tuples"
 )]
-pub trait Loss<S: TensorShape, Y, T: Real = f32>: Sync {
+pub trait Loss<S: Shapes, Y, T: Real = f32>: Sync {
     /// What [`measure`](Self::measure) is given.
     const TAKES: Takes = Takes::Outputs;
 
     /// Returns one sample's loss, and overwrites `gradient` with its gradient.
-    fn measure(&self, output: &Tensor<S, T>, target: &Y, gradient: &mut Tensor<S, T>) -> T;
+    fn measure(&self, output: &Tensors<S, T>, target: &Y, gradient: &mut Tensors<S, T>) -> T;
 
     /// Checks a target before it is used.
     ///
@@ -50,7 +58,7 @@ pub trait Loss<S: TensorShape, Y, T: Real = f32>: Sync {
 
     /// The right class and the predicted one, if the loss is for classes. Accuracy comes from this.
     #[inline]
-    fn classes(&self, _output: &Tensor<S, T>, _target: &Y) -> Option<[usize; 2]> {
+    fn classes(&self, _output: &Tensors<S, T>, _target: &Y) -> Option<[usize; 2]> {
         None
     }
 
@@ -60,12 +68,82 @@ pub trait Loss<S: TensorShape, Y, T: Real = f32>: Sync {
     /// If [`check`](Self::check) refuses the target, as it does a class that is out of range.
     #[inline]
     fn loss_and_gradient<P: Prediction<S, T>>(&self, output: &P, target: &Y) -> (T, LossGradient<S, T>) {
-        const { Self::TAKES.check(P::ENDING) };
         if let Err(error) = self.check(target) {
             panic!("{error}");
         }
-        let mut gradient = LossGradient { values: Tensor::zeros(), is_of_logits: Self::TAKES != Takes::Outputs };
-        (self.measure(output.tensor(gradient.is_of_logits), target, &mut gradient.values), gradient)
+        let of_logits = const { of_logits(P::FORMS, Self::TAKES, Self::TAKES_PROBABILITIES) };
+        let (mut values, terms) = (bytemuck::zeroed(), const { Term::<T>::ones(P::FORMS) });
+        let loss = with_logits::<S, T, _>(output.parts(), of_logits, |output| {
+            self.score(output, target, &mut values, &terms).loss
+        });
+        (loss, LossGradient { values, of_logits })
+    }
+
+    /// A batch's mean loss, and the gradient to give to [`BatchPass::backward`](crate::BatchPass::backward).
+    ///
+    /// # Errors
+    /// If there is not one target for each sample, or [`check`](Self::check) refuses one.
+    #[cfg(feature = "alloc")]
+    fn batch_loss_and_gradient<N: Graph<Outputs = S>>(
+        &self,
+        outputs: &BatchOutput<N, T>,
+        targets: &[Y],
+    ) -> Result<(T, BatchGradient<S, T>), Error> {
+        Error::check_length("targets, one for each input", outputs.len(), targets.len())?;
+        let mut weights = S::each(|_| 0.0);
+        for (index, target) in targets.iter().enumerate() {
+            self.check(target).map_err(|cause| Error::Sample { index, cause: cause.into() })?;
+            self.add_weights(target, weights.as_mut());
+        }
+        let of_logits = const { of_logits(forms::<N>(), Self::TAKES, Self::TAKES_PROBABILITIES) };
+        let (terms, mut values, mut mean) =
+            (Term::means(const { forms::<N>() }, weights.as_ref()), bytemuck::zeroed_vec(targets.len()), 0.0);
+        for (index, (target, gradient)) in targets.iter().zip(&mut values).enumerate() {
+            let parts = [&outputs[index], &outputs.logits[index]];
+            mean += with_logits::<S, T, _>(parts, of_logits, |output| self.score(output, target, gradient, &terms))
+                .loss
+                .as_f64();
+        }
+        Ok((T::of(mean), BatchGradient { values, of_logits }))
+    }
+
+    /// The outputs for which a loss of logits has [`measure_probabilities`](Self::measure_probabilities) too.
+    #[doc(hidden)]
+    const TAKES_PROBABILITIES: OutputSet = OutputSet::NONE;
+
+    /// [`measure`](Self::measure) and [`classes`](Self::classes) for probabilities that have no logits.
+    #[doc(hidden)]
+    #[inline]
+    fn measure_probabilities(
+        &self,
+        output: &Tensors<S, T>,
+        target: &Y,
+        gradient: &mut Tensors<S, T>,
+    ) -> (T, Option<[usize; 2]>) {
+        (self.measure(output, target, gradient), self.classes(output, target))
+    }
+
+    /// Adds a sample's [`weight`](Self::weight) to the sum of each output.
+    #[doc(hidden)]
+    #[inline]
+    fn add_weights(&self, target: &Y, sums: &mut [f64]) {
+        let weight = self.weight(target).as_f64();
+        sums.iter_mut().for_each(|sum| *sum += weight);
+    }
+
+    /// One sample's scaled loss and gradient, given a term for each output.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn score(&self, output: &Tensors<S, T>, target: &Y, gradient: &mut Tensors<S, T>, terms: &[Term<T>]) -> Score<T> {
+        let Term { scale, is_probabilities } = terms[0];
+        let (loss, classes) = match const { !Self::TAKES_PROBABILITIES.is_empty() } && is_probabilities {
+            true => self.measure_probabilities(output, target, gradient),
+            false => (self.measure(output, target, gradient), self.classes(output, target)),
+        };
+        for slopes in S::slices_mut(gradient).as_mut() {
+            slopes.iter_mut().for_each(|slope| *slope *= scale);
+        }
+        Score { loss: loss * scale, classes, class_count: S::LEN }
     }
 }
 
@@ -79,52 +157,162 @@ pub enum Takes {
     SoftmaxLogits,
     /// The input of the network's closing `Sigmoid`, or its output if it has none.
     SigmoidLogits,
+    /// One of the above for each of several outputs.
+    Each(&'static [Takes]),
 }
 
-impl Takes {
-    /// Fails to compile where a loss would squash what is squashed already. `None` is the ending of a bare tensor.
-    pub(crate) const fn check(self, ending: Option<Ending>) {
-        match (self, ending) {
-            (Self::Outputs, _) => {}
+/// What each output of a network holds. `None` stands for bare tensors, of which that is not known.
+pub type Forms = Option<[OutputForm; MOST_SHAPES]>;
+
+pub(super) const fn forms<N: Graph>() -> Forms {
+    let (mut forms, mut output) = ([OutputForm::Plain; MOST_SHAPES], 0);
+    while output < PlanOf::<N>::GRAPH.outputs {
+        forms[output] = PlanOf::<N>::GRAPH.form(output);
+        output += 1;
+    }
+    Some(forms)
+}
+
+/// The outputs whose logits a loss takes. It fails to compile where the loss would squash what is squashed already.
+pub(super) const fn of_logits(forms: Forms, takes: Takes, takes_probabilities: OutputSet) -> OutputSet {
+    use OutputForm::{LogSoftmax, Mixed, Sigmoid, SigmoidProbabilities, Softmax, SoftmaxProbabilities};
+    let (mut set, mut output) = (OutputSet::NONE, 0);
+    while output < MOST_SHAPES {
+        let takes = match takes {
+            Takes::Each(each) if output < each.len() => each[output],
+            Takes::Each(_) => Takes::Outputs,
+            takes => takes,
+        };
+        match (takes, if let Some(forms) = forms { Some(forms[output]) } else { None }) {
+            (Takes::Outputs, _) => {}
+            (Takes::Each(_), _) => panic!("`Takes::Each` cannot hold another"),
             (_, None) => {
                 panic!("a cross-entropy needs `pass.output()`: a bare tensor could be logits or probabilities")
             }
-            (Self::SoftmaxLogits, Some(Ending::Sigmoid)) => {
+            (Takes::SoftmaxLogits, Some(Sigmoid | SigmoidProbabilities)) => {
                 panic!("this network ends in `Sigmoid`: use `BinaryCrossEntropy`, or end it in `Softmax`")
             }
-            (Self::SigmoidLogits, Some(Ending::Softmax | Ending::LogSoftmax)) => {
+            (Takes::SigmoidLogits, Some(Softmax | LogSoftmax)) => {
                 panic!("this network ends in a softmax: use `CrossEntropy`, or end it in `Sigmoid`")
             }
-            _ => {}
+            (_, Some(Mixed)) => {
+                panic!("this output is neither logits nor probabilities: move its activation behind the join")
+            }
+            (_, Some(SigmoidProbabilities | SoftmaxProbabilities)) => assert!(
+                takes_probabilities.contains(output),
+                "this loss takes logits, but the output is probabilities that have none: make the activation the last layer"
+            ),
+            (_, Some(_)) => set = set.with(output, true),
         }
+        output += 1;
+    }
+    set
+}
+
+/// Lends the output as a loss takes it, given the output and its logits.
+#[inline(always)]
+fn with_logits<S: Shapes, T: Real, R>(
+    [output, logits]: [&Tensors<S, T>; 2],
+    of_logits: OutputSet,
+    work: impl FnOnce(&Tensors<S, T>) -> R,
+) -> R {
+    if const { S::EACH.len() == 1 } {
+        return work(if of_logits.contains(0) { logits } else { output });
+    }
+    let mut mixed = *output;
+    for (index, (to, from)) in S::slices_mut(&mut mixed).as_mut().iter_mut().zip(S::slices(logits).as_ref()).enumerate()
+    {
+        if of_logits.contains(index) {
+            to.copy_from_slice(from);
+        }
+    }
+    work(&mixed)
+}
+
+/// How one output enters a batch's loss.
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+pub struct Term<T> {
+    pub(super) scale: T,
+    /// Whether it is probabilities that have no logits.
+    pub(super) is_probabilities: bool,
+}
+
+impl<T: Real> Term<T> {
+    pub(super) const ONES: [Self; MOST_SHAPES] = Self::ones(None);
+
+    const fn ones(forms: Forms) -> [Self; MOST_SHAPES] {
+        let (mut terms, mut output) = ([Self { scale: T::ONE, is_probabilities: false }; _], 0);
+        while let (Some(forms), true) = (forms, output < MOST_SHAPES) {
+            terms[output].is_probabilities = forms[output].is_bare_probabilities();
+            output += 1;
+        }
+        terms
+    }
+
+    /// The terms that make each output's loss a mean, given the sums of its samples' weights.
+    #[cfg(feature = "alloc")]
+    #[inline(always)]
+    pub(super) fn means(forms: Forms, weights: &[f64]) -> [Self; MOST_SHAPES] {
+        let mut terms = Self::ones(forms);
+        for (term, &weight) in terms.iter_mut().zip(weights) {
+            term.scale = T::of(if weight == 0.0 { 0.0 } else { 1.0 / weight });
+        }
+        terms
     }
 }
 
-/// What [`Loss::loss_and_gradient`] takes: the [`Output`] of a pass, or a tensor for a loss that needs no logits.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not an output of shape `{S}`")]
-pub trait Prediction<S: TensorShape, T: Real> {
-    #[doc(hidden)]
-    const ENDING: Option<Ending>;
+/// What a loss made of one sample.
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+pub struct Score<T> {
+    pub(super) loss: T,
+    pub(super) classes: Option<[usize; 2]>,
+    /// The length of the output that the classes are of.
+    #[cfg_attr(not(feature = "alloc"), expect(dead_code))]
+    pub(super) class_count: usize,
+}
 
+/// What [`Loss::loss_and_gradient`] takes: the [`Output`] of a pass, or tensors for a loss that needs no logits.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an output of shape `{S}`")]
+pub trait Prediction<S: Shapes, T: Real> {
     #[doc(hidden)]
-    fn tensor(&self, logits: bool) -> &Tensor<S, T>;
+    const FORMS: Forms;
+
+    /// The output and its logits.
+    #[doc(hidden)]
+    fn parts(&self) -> [&Tensors<S, T>; 2];
 }
 
 impl<S: TensorShape, T: Real> Prediction<S, T> for Tensor<S, T> {
-    const ENDING: Option<Ending> = None;
+    const FORMS: Forms = None;
 
     #[inline]
-    fn tensor(&self, _: bool) -> &Self {
-        self
+    fn parts(&self) -> [&Self; 2] {
+        [self; 2]
     }
 }
 
-impl<N: Network, T: Real> Prediction<N::Output, T> for Output<'_, N, T> {
-    const ENDING: Option<Ending> = Some(run::ending::<N>());
+macro_rules! prediction_tuple {
+    ($($_index:tt $shape:ident $_second:ident $_third:ident)+) => {
+        impl<$($shape: TensorShape,)+ T: Real> Prediction<($($shape,)+), T> for ($(Tensor<$shape, T>,)+) {
+            const FORMS: Forms = None;
+
+            #[inline]
+            fn parts(&self) -> [&Self; 2] {
+                [self; 2]
+            }
+        }
+    };
+}
+each_tuple!(prediction_tuple);
+
+impl<N: Graph, T: Real> Prediction<N::Outputs, T> for Output<'_, N, T> {
+    const FORMS: Forms = forms::<N>();
 
     #[inline]
-    fn tensor(&self, logits: bool) -> &Tensor<N::Output, T> {
-        if logits { self.logits } else { self }
+    fn parts(&self) -> [&Tensors<N::Outputs, T>; 2] {
+        [self, self.logits]
     }
 }
 

@@ -1,5 +1,6 @@
 //! Losses, optimisers and the trainer.
 
+mod combined;
 mod cross_entropy;
 mod gradient;
 mod loss;
@@ -7,6 +8,7 @@ pub mod optimizer;
 mod regression;
 mod rules;
 
+pub use combined::Scaled;
 pub use cross_entropy::{BinaryCrossEntropy, CrossEntropy, Weighted};
 pub use loss::{Loss, Prediction, Takes};
 pub use optimizer::{Adam, AdamW, Optimizer, Sgd};
@@ -23,7 +25,11 @@ mod evaluate;
 #[cfg(feature = "alloc")]
 mod fit;
 #[cfg(feature = "alloc")]
+mod freeze;
+#[cfg(feature = "alloc")]
 mod history;
+#[cfg(feature = "alloc")]
+mod metrics;
 #[cfg(feature = "alloc")]
 mod trainer;
 
@@ -32,6 +38,7 @@ pub use {
     check::{check_gradients, check_loss_gradients},
     evaluate::{Confusion, Evaluation},
     fit::Fit,
+    freeze::{AnyNetwork, Trains},
     history::{Epoch, History},
     trainer::Trainer,
 };

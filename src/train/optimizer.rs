@@ -1,13 +1,13 @@
 //! Optimisers, and the types that spell their variants.
 
-use super::gradient::{Gradient, sum_squares};
+use super::gradient::{Gradient, has_factors, sum_squares};
 pub use super::rules::{Descent, Moments, Rule, Velocity};
 use super::rules::{Slices, Step, largest_gradient, largest_rate};
 use crate::layer::Role;
 #[cfg(feature = "alloc")]
 use crate::network::buffer::Buffer;
 use crate::network::numbers_mut;
-use crate::{Error, Gradients, Model, Network, Real};
+use crate::{Error, Gradients, Graph, Model, Real};
 use core::ops::Range;
 
 /// Changes a model by its gradients. It is made as [`Sgd`], [`Adam`] or [`AdamW`], with PyTorch's formulas.
@@ -166,7 +166,7 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
     /// adam.step(&mut Model::<Net>::new(1), &mut Gradients::new())?;
     /// # Ok::<(), shapewise::Error>(())
     /// ```
-    pub fn inline<N: Network, T: Real>(self) -> Optimizer<R, Rate, Inline<R, N, T>> {
+    pub fn inline<N: Graph, T: Real>(self) -> Optimizer<R, Rate, Inline<R, N, T>> {
         let Self { rule, rate, settings, .. } = self;
         Optimizer { rule, rate, store: Inline(bytemuck::zeroed()), settings, counts: Counts::ZERO }
     }
@@ -189,7 +189,7 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
     /// `f32`, a norm above 1e19 after clipping. The model and the optimiser are then unchanged, and the gradients
     /// cleared.
     #[inline]
-    pub fn step<N: Network, T: Real>(
+    pub fn step<N: Graph, T: Real>(
         &mut self,
         model: &mut Model<N, T>,
         gradients: &mut Gradients<N, T>,
@@ -197,7 +197,7 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
     where
         Store: Storage<R, N, T>,
     {
-        let gradient = Gradient { numbers: gradients.block_mut(), frozen: &[], factored_samples: 0 };
+        let gradient = Gradient { numbers: gradients.block_mut(), start: 0, frozen: &[], factored_samples: 0 };
         self.check::<T>().and_then(|()| self.apply(model, gradient)).inspect_err(|_| gradients.clear())
     }
 
@@ -229,7 +229,7 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
 
     /// The rule's slots, one after another.
     #[cfg(feature = "alloc")]
-    pub(super) fn state<N: Network, T: Real>(&mut self) -> &mut [T]
+    pub(super) fn state<N: Graph, T: Real>(&mut self) -> &mut [T]
     where
         Store: Storage<R, N, T>,
     {
@@ -238,7 +238,7 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
 
     /// Takes a step, and leaves the gradient as zeros. After an error, nothing has changed.
     #[inline]
-    pub(super) fn apply<N: Network, T: Real>(
+    pub(super) fn apply<N: Graph, T: Real>(
         &mut self,
         model: &mut Model<N, T>,
         mut gradient: Gradient<T>,
@@ -247,8 +247,8 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
         Store: Storage<R, N, T>,
     {
         let (values, network, Settings { l1, l2, largest_norm }) = (model.block_mut(), N::DESCRIPTION, self.settings);
-        let is_uniform =
-            const { !N::DESCRIPTION.has_buffers } && gradient.frozen.is_empty() && gradient.factored_samples == 0;
+        let has_factors = const { has_factors(N::DESCRIPTION) } && gradient.factored_samples > 0;
+        let is_uniform = const { !N::DESCRIPTION.has_buffers } && gradient.frozen.is_empty() && !has_factors;
         let norm = libm::sqrt(if is_uniform { sum_squares(gradient.numbers) } else { gradient.squared_norm(network) });
         let clip = if norm + 1e-6 > largest_norm { largest_norm / (norm + 1e-6) } else { 1.0 };
         let penalty = l1 + if l2 > 0.0 { l2 * libm::sqrt(sum_squares(values)) } else { 0.0 };
@@ -264,8 +264,7 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
         let mut update = |step, range: Range<usize>, values: &mut [T], gradient: &mut [T]| {
             let slot = |slot: usize| if slot < R::SLOTS.len() { range.clone() } else { 0..0 };
             let slots = [&mut first[slot(0)], &mut second[slot(1)]];
-            self.rule
-                .update(step, Slices { values: &mut values[range.clone()], gradient: &mut gradient[range], slots });
+            self.rule.update(step, Slices { values: &mut values[range], gradient, slots });
         };
         if is_uniform && counts.are_equal() {
             update(step, 0..network.block, values, gradient.numbers);
@@ -277,10 +276,10 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
             (Role::Trained, _) if gradient.is_frozen(&range) => counts.skip(range.start),
             (_, Some(factors)) => {
                 let weights = &mut values[range.clone()];
-                factors.add_to(weights, tensor.is_in_panels, T::of(-rate), &mut gradient.numbers[range]);
+                factors.add_to(weights, tensor.is_in_panels, T::of(-rate), gradient.of(&range));
             }
             (Role::Trained, None) => {
-                update(Step { count: counts.of(range.start), ..step }, range, values, gradient.numbers)
+                update(Step { count: counts.of(range.start), ..step }, range.clone(), values, gradient.of(&range))
             }
             _ => {}
         });
@@ -403,7 +402,7 @@ impl core::fmt::Debug for Heap {
     }
 }
 
-impl<R: Rule, N: Network, T: Real> Storage<R, N, T> for Heap {
+impl<R: Rule, N: Graph, T: Real> Storage<R, N, T> for Heap {
     #[cfg(feature = "alloc")]
     #[inline]
     fn state(&mut self, counts: &mut Counts) -> &mut [T] {
@@ -428,9 +427,9 @@ impl<R: Rule, N: Network, T: Real> Storage<R, N, T> for Heap {
 
 /// State that is part of the optimiser, from [`Optimizer::inline`].
 #[repr(C, align(64))]
-pub struct Inline<R: Rule, N: Network, T: Real = f32>(R::State<N::Block<T>>);
+pub struct Inline<R: Rule, N: Graph, T: Real = f32>(R::State<N::Block<T>>);
 
-impl<R: Rule, N: Network, T: Real> Storage<R, N, T> for Inline<R, N, T> {
+impl<R: Rule, N: Graph, T: Real> Storage<R, N, T> for Inline<R, N, T> {
     #[inline]
     fn state(&mut self, _: &mut Counts) -> &mut [T] {
         numbers_mut(&mut self.0)

@@ -1,13 +1,16 @@
 //! The trainer's settings, and one step of it.
 
-use super::batch::{Batch, Crew, Indices, Tally};
+use super::batch::{Batch, Indices, Workers};
+use super::freeze::{AnyNetwork, Planner, Trains};
 use super::gradient::Gradient;
+use super::loss::Term;
+use super::metrics::Metrics;
 use super::optimizer::{Heap, Optimizer, Schedule, Storage};
 use super::rules::Rule;
 use crate::data::{Augment, Dataset};
 use crate::layer::{Layer, mix};
-use crate::network::{buffer::Buffer, run};
-use crate::{Error, Loss, Model, Named, Network, Real, Shape, Tensor};
+use crate::network::buffer::Buffer;
+use crate::{Error, Graph, Loss, Model, Named, Real, Shape, Shapes, Tensors};
 use alloc::{boxed::Box, vec::Vec};
 use core::{marker::PhantomData, ops::Range};
 
@@ -25,7 +28,7 @@ use core::{marker::PhantomData, ops::Range};
 /// assert_eq!(trainer.evaluate(&model, &data)?.accuracy, Some(1.0));
 /// # Ok::<(), shapewise::Error>(())
 /// ```
-pub struct Trainer<L, R, Rate = f64, Store = Heap> {
+pub struct Trainer<L, R, Rate = f64, Store = Heap, Net = AnyNetwork> {
     pub(super) loss: L,
     /// The optimiser, to read or change between calls.
     pub optimizer: Optimizer<R, Rate, Store>,
@@ -36,12 +39,12 @@ pub struct Trainer<L, R, Rate = f64, Store = Heap> {
     pub(super) shows_progress: bool,
     pub(super) window: usize,
     augment: Augment,
-    frozen: Vec<Range<usize>>,
-    /// The fingerprints of the networks that the frozen layers were named in.
-    frozen_in: Vec<u64>,
+    planner: Planner,
+    /// The network whose layers are frozen.
+    network: PhantomData<fn() -> Net>,
     /// How many epochs are complete, and how many batches of the next.
     pub(super) position: [usize; 2],
-    crew: Crew,
+    workers: Workers,
     /// The batch's sequences, longest first.
     sorted: Vec<usize>,
     /// The model and the optimiser's state from before a batch of several windows.
@@ -61,15 +64,17 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
             shows_progress: true,
             window: usize::MAX,
             augment: Augment::new(),
-            frozen: Vec::new(),
-            frozen_in: Vec::new(),
+            planner: Planner::default(),
+            network: PhantomData,
             position: [0, 0],
-            crew: Crew::default(),
+            workers: Workers::default(),
             sorted: Vec::new(),
             backup: Buffer::EMPTY,
         }
     }
+}
 
+impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
     /// Sets how many samples each step learns from. A last batch that is shorter is kept.
     pub fn batch(self, batch: usize) -> Self {
         Self { batch, ..self }
@@ -110,6 +115,8 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
 
     /// Keeps a named layer as it is, running statistics included. It acts as it does in prediction.
     ///
+    /// The trainer's type then names the network, so using it with another does not compile.
+    ///
     /// ```
     /// use shapewise::prelude::*;
     ///
@@ -120,23 +127,54 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     /// assert_eq!(model.layer(Net::trunk).weight(), Net::init(1).layer(Net::trunk).weight());
     /// # Ok::<(), shapewise::Error>(())
     /// ```
-    pub fn freeze<N: Network, Frozen: Layer<In>, In: Shape>(mut self, layer: Named<N, Frozen, In>) -> Self {
-        // Neighbours become one range, so that the backward pass can stop before all of them.
-        let mut range = layer.range();
-        while let Some(place) =
-            self.frozen.iter().position(|other| other.start <= range.end && range.start <= other.end)
-        {
-            let other = self.frozen.swap_remove(place);
-            range = range.start.min(other.start)..range.end.max(other.end);
+    pub fn freeze<N: Graph, Frozen: Layer<In>, In: Shape>(
+        self,
+        layer: Named<N, Frozen, In>,
+    ) -> Trainer<L, R, Rate, Store, N>
+    where
+        Net: Trains<N>,
+    {
+        let Self {
+            loss,
+            optimizer,
+            batch,
+            epochs,
+            seed,
+            shuffles,
+            shows_progress,
+            window,
+            augment,
+            mut planner,
+            position,
+            workers,
+            sorted,
+            backup,
+            ..
+        } = self;
+        planner.freeze(layer.leaves());
+        let network = PhantomData;
+        Trainer {
+            loss,
+            optimizer,
+            batch,
+            epochs,
+            seed,
+            shuffles,
+            shows_progress,
+            window,
+            augment,
+            planner,
+            network,
+            position,
+            workers,
+            sorted,
+            backup,
         }
-        self.frozen.push(range);
-        self.frozen_in.push(N::DESCRIPTION.fingerprint);
-        self
     }
 
     /// Lets every layer learn again.
     pub fn unfreeze(self) -> Self {
-        Self { frozen: Vec::new(), frozen_in: Vec::new(), ..self }
+        Self { planner: Planner::default(), ..self }
     }
 
     /// How many epochs it has completed.
@@ -152,15 +190,16 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     /// If the batch is empty, the slices differ in length, a target or setting is out of range, the batch does not fit
     /// in memory, or the loss, a gradient or a statistic is NaN or overflows. The model is then unchanged.
     #[inline]
-    pub fn step<N: Network, T: Real, Y: Sync>(
+    pub fn step<N: Graph, T: Real, Y: Sync>(
         &mut self,
         model: &mut Model<N, T>,
-        inputs: &[Tensor<N::Input, T>],
+        inputs: &[Tensors<N::Inputs, T>],
         targets: &[Y],
     ) -> Result<T, Error>
     where
-        L: Loss<N::Output, Y, T>,
+        L: Loss<N::Outputs, Y, T>,
         Store: Storage<R, N, T>,
+        Net: Trains<N>,
     {
         self.step_on(model, &(inputs, targets))
     }
@@ -170,34 +209,33 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     /// # Errors
     /// As for [`step`](Self::step).
     #[inline]
-    pub fn step_on<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(
+    pub fn step_on<N: Graph, T: Real, D: Dataset<N::Inputs, T> + ?Sized>(
         &mut self,
         model: &mut Model<N, T>,
         batch: &D,
     ) -> Result<T, Error>
     where
-        L: Loss<N::Output, D::Target, T>,
+        L: Loss<N::Outputs, D::Target, T>,
         Store: Storage<R, N, T>,
+        Net: Trains<N>,
     {
         self.check::<N, T, D>(batch)?;
-        let mut tally = Tally::default();
-        self.learn(model, batch, Indices::Run { start: 0, len: batch.len() }, &mut tally)?;
-        Ok(T::of(tally.mean_loss()))
+        let mut metrics = Metrics::default();
+        self.learn(model, batch, Indices::Run { start: 0, len: batch.len() }, &mut metrics)?;
+        Ok(T::of(metrics.mean_loss()))
     }
 
     /// Checks a data set and the settings, so that nothing is learned from half of a bad set.
     #[inline]
-    pub(super) fn check<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(&self, data: &D) -> Result<(), Error>
+    pub(super) fn check<N: Graph, T: Real, D: Dataset<N::Inputs, T> + ?Sized>(&self, data: &D) -> Result<(), Error>
     where
-        L: Loss<N::Output, D::Target, T>,
+        L: Loss<N::Outputs, D::Target, T>,
     {
-        data.check(N::Output::LEN)?;
+        data.check(N::Outputs::LEN)?;
         if data.is_empty() {
             return Err(Error::EmptyData);
         } else if self.batch == 0 || self.window == 0 {
             return Err(Error::Invalid("the batch size and the truncation must be at least 1"));
-        } else if self.frozen_in.iter().any(|&network| network != N::DESCRIPTION.fingerprint) {
-            return Err(Error::Invalid("a frozen layer belongs to another network"));
         }
         for index in 0..data.len() {
             let mut targets = (0..data.steps(index)).filter_map(|step| data.target_at(index, step));
@@ -210,15 +248,15 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
 
     /// Takes a step for each window of a batch.
     #[inline(always)]
-    pub(super) fn learn<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(
+    pub(super) fn learn<N: Graph, T: Real, D: Dataset<N::Inputs, T> + ?Sized>(
         &mut self,
         model: &mut Model<N, T>,
         data: &D,
         indices: Indices,
-        total: &mut Tally,
+        total: &mut Metrics,
     ) -> Result<(), Error>
     where
-        L: Loss<N::Output, D::Target, T>,
+        L: Loss<N::Outputs, D::Target, T>,
         Store: Storage<R, N, T>,
     {
         let mut sorted = core::mem::take(&mut self.sorted);
@@ -237,7 +275,7 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
     }
 
     /// Takes several steps, and takes them all back if one fails.
-    fn or_undo<N: Network, T: Real>(
+    fn or_undo<N: Graph, T: Real>(
         &mut self,
         model: &mut Model<N, T>,
         steps: impl FnOnce(&mut Self, &mut Model<N, T>) -> Result<(), Error>,
@@ -265,61 +303,56 @@ impl<L, R: Rule, Rate: Schedule, Store> Trainer<L, R, Rate, Store> {
 
     /// Takes one step of the optimiser, if the window holds a target.
     #[inline(always)]
-    fn learn_window<N: Network, T: Real, D: Dataset<N::Input, T> + ?Sized>(
+    fn learn_window<N: Graph, T: Real, D: Dataset<N::Inputs, T> + ?Sized>(
         &mut self,
         model: &mut Model<N, T>,
         data: &D,
         indices: Indices,
         window: Range<usize>,
-        total: &mut Tally,
+        total: &mut Metrics,
     ) -> Result<(), Error>
     where
-        L: Loss<N::Output, D::Target, T>,
+        L: Loss<N::Outputs, D::Target, T>,
         Store: Storage<R, N, T>,
     {
         self.optimizer.check::<T>()?;
+        let plan = self.planner.plan::<N, T>();
+        let (totals, is_one_piece) = (plan.memory().totals, indices.len() <= plan.sizes.size);
+        let keeps_factors = !D::HAS_STEPS && !totals.mixes_samples && is_one_piece && self.optimizer.is_plain();
         let mut batch = Batch {
+            block: model.block(),
+            plan: plan.memory(),
+            sizes: plan.sizes,
             loss: &self.loss,
             data,
             indices,
             seed: mix(mix(self.seed, self.optimizer.steps()), window.start as u64),
             window,
-            scale: T::ZERO,
+            terms: Term::ONES,
+            weight: 0.0,
             training: true,
-            keeps_factors: false,
+            keeps_factors,
             augment: self.augment,
-            frozen: &self.frozen,
             network: PhantomData::<fn() -> N>,
         };
-        let targets = (0..batch.active())
-            .flat_map(|at| batch.steps_of(at).filter_map(move |step| data.target_at(indices.get(at), step)));
-        let weight = targets.fold(0.0, |sum, target| sum + self.loss.weight(target).as_f64());
-        batch.scale = T::of(if weight == 0.0 { 0.0 } else { 1.0 / weight });
-        batch.keeps_factors = const { !D::HAS_STEPS && !N::MIXES_SAMPLES && !is_tiny::<N, T>() }
-            && self.optimizer.is_plain()
-            && batch.is_one_chunk();
+        batch.weigh();
 
-        let mut tally = Tally::default();
-        let numbers = batch.run(model.block(), &mut self.crew, &mut tally)?;
-        let factored_samples = if batch.keeps_factors { indices.len() } else { 0 };
-        let gradient = Gradient { numbers, frozen: &self.frozen, factored_samples };
-        if !tally.loss.is_finite() || weight > 0.0 && self.optimizer.apply(model, gradient).is_err() {
-            numbers.fill(T::ZERO);
+        let mut metrics = Metrics { weight: batch.weight, ..Metrics::default() };
+        let numbers = batch.run(&mut self.workers, &mut metrics)?;
+        let factored_samples = if keeps_factors { indices.len() } else { 0 };
+        let gradient = Gradient { numbers, start: totals.learned[0], frozen: &plan.frozen, factored_samples };
+        if !metrics.loss.is_finite() || metrics.weight > 0.0 && self.optimizer.apply(model, gradient).is_err() {
+            bytemuck::fill_zeroes(numbers);
             return Err(Error::Diverged { epoch: self.position[0] + 1, batch: self.position[1] + 1 });
         }
-        total.absorb(&mut tally);
+        total.absorb(&mut metrics);
         Ok(())
     }
 }
 
-/// Whether a network is so small that it keeps no factors, and its step takes all tensors in one pass.
-const fn is_tiny<N: Network, T: Real>() -> bool {
-    size_of::<N::Record<T>>() <= 4096 && !N::MIXES_SAMPLES && run::state_len::<N>() == 0
-}
-
 /// Sorts a batch of sequences, and gives the length of the longest.
 #[inline]
-pub(super) fn longest_first<'a, S: crate::TensorShape, T: Real, D: Dataset<S, T> + ?Sized>(
+pub(super) fn longest_first<'a, S: Shapes, T: Real, D: Dataset<S, T> + ?Sized>(
     data: &D,
     indices: Indices<'a>,
     sorted: &'a mut Vec<usize>,

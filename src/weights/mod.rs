@@ -7,6 +7,8 @@ mod checksum;
 #[cfg(feature = "alloc")]
 mod format;
 #[cfg(feature = "alloc")]
+mod layers;
+#[cfg(feature = "alloc")]
 mod source;
 #[cfg(feature = "alloc")]
 mod tensors;

@@ -11,7 +11,7 @@
 //!
 //! Files hold the block's own order and padding, so a change to either needs a new version and a reader for the old.
 
-use crate::{Error, Model, Network, Real};
+use crate::{Error, Graph, Model, Real};
 use crc::{CRC_32_ISO_HDLC, Crc, NoTable};
 
 const MAGIC: [u8; 4] = *b"SHPW";
@@ -27,7 +27,7 @@ const DAMAGED: &str = "the raw parameters are damaged: their checksum is wrong";
 
 const _: () = assert!(cfg!(target_endian = "little"), "model files are read and written as little-endian memory");
 
-impl<N: Network, T: Real> Model<N, T> {
+impl<N: Graph, T: Real> Model<N, T> {
     /// How many bytes [`write_raw`](Self::write_raw) writes.
     pub const RAW_BYTES: usize = HEADER + N::DESCRIPTION.block * size_of::<T>();
 
@@ -144,7 +144,7 @@ macro_rules! include_model {
     ($network:ty, $number:ident, $path:expr) => {
         const {
             $crate::Model::<$network, $number>::from_raw::<
-                { ::core::mem::size_of::<<$network as $crate::Network>::Block<$number>>() },
+                { ::core::mem::size_of::<<$network as $crate::Graph>::Block<$number>>() },
             >(::core::include_bytes!($path))
         }
     };

@@ -4,18 +4,14 @@ use super::source::Source;
 use super::tensors::{Stored, Weights};
 use crate::kernel::{matrix::PANEL, transpose_each};
 use crate::layer::{Description, Parameter, Role};
-use crate::{Error, Model, Network, Real};
-use alloc::string::{String, ToString};
+use crate::{Error, Graph, Model, Real};
+use alloc::string::String;
 use alloc::{boxed::Box, format, vec, vec::Vec};
 use core::ops::Range;
 use safetensors::Dtype;
 #[cfg(feature = "std")]
 use {crate::error::at_path, std::path::Path};
 
-const VERSION_KEY: &str = "shapewise.version";
-const VERSION: &str = "1";
-/// A JSON list of `[name, layer]`.
-const LAYERS_KEY: &str = "shapewise.layers";
 /// What the tensors of a checkpoint start with that are not the model's.
 pub(crate) const OPTIMIZER_PREFIX: &str = "shapewise.optimizer.";
 
@@ -31,12 +27,12 @@ pub struct Skipped {
     pub unused: Vec<String>,
 }
 
-impl<N: Network, T: Real> Model<N, T> {
+impl<N: Graph, T: Real> Model<N, T> {
     /// The model's tensors as in PyTorch's `state_dict`, with notes of the format's version and the layers.
     pub fn to_weights(&self) -> Weights {
         let mut weights = Weights::new();
         weights.export(N::DESCRIPTION, self.block(), Selection::MODEL);
-        weights.note_layers(&layer_list(N::DESCRIPTION));
+        weights.note_network(N::DESCRIPTION);
         weights
     }
 
@@ -52,6 +48,7 @@ impl<N: Network, T: Real> Model<N, T> {
     /// those that this crate noted in the file.
     pub fn load_weights(&mut self, weights: &Weights) -> Result<(), Error> {
         weights.check_version()?;
+        weights.check_nothing_lost(N::DESCRIPTION)?;
         let import = weights.import::<T>(N::DESCRIPTION, Selection::MODEL);
         let mut faults: Vec<String> = weights.differing_layer(N::DESCRIPTION)?.into_iter().collect();
         faults.extend(import.faults());
@@ -70,6 +67,7 @@ impl<N: Network, T: Real> Model<N, T> {
     /// If a tensor that matches is not finite, or none matches. The model is then unchanged.
     pub fn load_partial(&mut self, weights: &Weights) -> Result<Skipped, Error> {
         weights.check_version()?;
+        weights.check_nothing_lost(N::DESCRIPTION)?;
         let import = weights.import::<T>(N::DESCRIPTION, Selection::MODEL);
         if !import.unreadable.is_empty() {
             return Err(Error::Mismatch(import.unreadable));
@@ -140,19 +138,6 @@ impl<N: Network, T: Real> Model<N, T> {
 
 pub(crate) fn are_finite<T: Real>(values: &[T]) -> bool {
     values.iter().fold(true, |all, value| all & value.is_finite())
-}
-
-/// The layers that change what a model predicts. A residual block is followed by the number of layers in each path.
-fn layer_list(network: &'static Description) -> Vec<[String; 2]> {
-    let mut list = Vec::new();
-    network.each_layer(&mut |path, layer, _| {
-        if !matches!(layer.name.as_str(), "Identity" | "Dropout") {
-            let paths: String =
-                layer.children.iter().map(|child| format!(" {}", layer_list(child.layer).len())).collect();
-            list.push([path.to_string(), format!("{}{paths}", layer.name)]);
-        }
-    });
-    list
 }
 
 /// Which tensors are moved, and what their names start with.
@@ -272,37 +257,5 @@ impl Weights {
         });
         import.skipped.unused = source.unused();
         import
-    }
-
-    /// Notes the format's version and the `[name, layer]` of each layer.
-    pub(crate) fn note_layers(&mut self, layers: &[[String; 2]]) {
-        self.metadata.insert("format".into(), "pt".into());
-        self.metadata.insert(VERSION_KEY.into(), VERSION.into());
-        self.metadata.insert(LAYERS_KEY.into(), serde_json::json!(layers).to_string());
-    }
-
-    fn check_version(&self) -> Result<(), Error> {
-        match self.metadata.get(VERSION_KEY) {
-            Some(version) if version != VERSION => Err(Error::Content(format!(
-                "it has format version {version:?}, and this release reads version {VERSION}"
-            ))),
-            _ => Ok(()),
-        }
-    }
-
-    /// The first difference between the layers that the file notes and the network's. Their names may differ.
-    fn differing_layer(&self, network: &'static Description) -> Result<Option<String>, Error> {
-        let Some(noted) = self.metadata.get(LAYERS_KEY) else { return Ok(None) };
-        let noted: Vec<[String; 2]> =
-            serde_json::from_str(noted).map_err(|_| Error::Invalid("its list of layers is damaged"))?;
-        let own = layer_list(network);
-        Ok((0..own.len().max(noted.len())).find_map(|index| match (noted.get(index), own.get(index)) {
-            (Some([_, saved]), Some([name, layer])) if saved != layer => {
-                Some(format!("layer `{name}` is `{saved}` in the file and `{layer}` in the network"))
-            }
-            (Some([name, saved]), None) => Some(format!("layer `{name}`, `{saved}`, is in the file only")),
-            (None, Some([name, layer])) => Some(format!("layer `{name}`, `{layer}`, is in the network only")),
-            _ => None,
-        }))
     }
 }

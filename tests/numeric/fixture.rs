@@ -1,6 +1,6 @@
 //! What PyTorch computed, as `fixtures/make.py` recorded it.
 
-use crate::support::{assert_close, noise};
+use crate::support::{assert_close, measured, redrawn};
 use shapewise::prelude::*;
 use std::sync::LazyLock;
 
@@ -23,24 +23,9 @@ pub fn model<N: Network>() -> Box<Model<N>> {
     Model::from_weights(&redrawn(&N::init(0).to_weights())).unwrap()
 }
 
-fn redrawn(weights: &Weights) -> Weights {
-    let mut drawn = weights.clone();
-    for name in measured(weights) {
-        let (shape, is_positive) = (weights.shape(name).unwrap(), name.ends_with("var") || name.ends_with("scale"));
-        let values = noise(name, shape.iter().product()).into_iter().map(|value| 0.5 * value + f64::from(is_positive));
-        drawn.insert(name, shape, &values.collect::<Vec<_>>()).unwrap();
-    }
-    drawn
-}
-
 /// Asserts that the tensors, running statistics included, are those that PyTorch had after training.
 #[track_caller]
 pub fn assert_trained(case: &str, weights: &Weights) {
     let values: Vec<f64> = measured(weights).flat_map(|name| weights.values(name).unwrap()).collect();
     assert_matches(case, "trained", &values);
-}
-
-/// The names of the tensors that are not counts.
-fn measured(weights: &Weights) -> impl Iterator<Item = &str> {
-    weights.names().filter(|name| !name.ends_with("num_batches_tracked"))
 }

@@ -84,7 +84,7 @@ fn a_global_average() {
 #[test]
 fn losses() {
     each_data(|data, x| {
-        let (output, zeros, gradient) = (tensor::<Long>(&x), Tensor::zeros(), &mut Tensor::zeros());
+        let (output, zeros, gradient) = (tensor::<Long>(&x), Tensor::<Long>::zeros(), &mut Tensor::zeros());
         let losses = [Mse.measure(&output, &zeros, gradient), Mae.measure(&output, &zeros, gradient)];
         assert_close(
             &format!("{data:?}"),

@@ -1,29 +1,11 @@
 //! A convolution directly before a max pool, whose backward pass visits only the outputs that the pool picked.
 
 use crate::support::{assert_close, noise, samples, tensors, widen};
-use shapewise::layer::{Backward, Forward, Layer, Name, Traits};
+use shapewise::__private::{ALL_LAYERS, Plan};
 use shapewise::prelude::*;
-use std::marker::PhantomData;
 
-/// A max pool that refuses to write its gradient in any other way than as picks.
-struct OnlyPicks<P>(PhantomData<P>);
-
-impl<In: Shape, P: Layer<In>> Layer<In> for OnlyPicks<P> {
-    type Out = P::Out;
-    const NAME: Name = P::NAME;
-    const TRAITS: Traits = P::TRAITS;
-
-    fn forward<T: Real>(pass: Forward<T>) {
-        P::forward(pass);
-    }
-
-    fn backward<T: Real>(_: Backward<T>) {
-        panic!("the convolution did not take the sparse path");
-    }
-
-    fn backward_to_picks<T: Real>(pass: Backward<T>) {
-        P::backward_to_picks(pass);
-    }
+fn is_sparse<N: Graph>() -> bool {
+    N::Plan::<ALL_LAYERS>::GRAPH.nodes.iter().any(|node| node.sparse_len > 0)
 }
 
 /// How one step of plain descent moves each parameter.
@@ -40,8 +22,9 @@ macro_rules! cases {
         #[test]
         fn $test() {
             type In = $input<$channels $(, $size)+>;
-            network! { struct Together: In -> $output { BatchNorm<$channels>, $conv, OnlyPicks<$pool> } }
+            network! { struct Together: In -> $output { BatchNorm<$channels>, $conv, $pool } }
             network! { struct Apart: In -> $output { BatchNorm<$channels>, $conv, Dropout<0>, $pool } }
+            assert!(is_sparse::<Together>() && !is_sparse::<Apart>());
             shapewise::check_gradients::<Together>(1).unwrap();
 
             // Where the input is level, a window's outputs tie.

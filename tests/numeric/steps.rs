@@ -141,8 +141,8 @@ fn manual_steps() {
 fn batch_norm_with_its_running_statistics() {
     // The second norm cancels some gradients of the first. A small epsilon would let Adam magnify their rounding.
     let trainer = || Trainer::new(CrossEntropy, AdamW::new(0.02).epsilon(1e-2).weight_decay(0.2).clip_norm(0.3));
-    let frozen = trainer().freeze(Normalised::trunk).freeze(Normalised::norm);
-    for (case, mut trainer) in [("normalised", trainer()), ("normalised_frozen", frozen)] {
+    let frozen = || trainer().freeze(Normalised::trunk).freeze(Normalised::norm);
+    for (case, mut trainer) in [("normalised", frozen().unfreeze()), ("normalised_frozen", frozen())] {
         let model =
             compare_with_pytorch::<Normalised, _>(case, &labels(), |model, x, y| trainer.step(model, x, y).unwrap());
         let mut outputs = [Tensor1::zeros(); BATCH];

@@ -13,7 +13,7 @@ fn the_messages_are_those_recorded() {
 
 #[test]
 fn each_mistake_is_one_error_on_its_own_line_with_decimal_sizes() {
-    for name in ["layers", "options", "tensors", "training"] {
+    for name in ["graphs", "layers", "options", "tensors", "training"] {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("cases").join(name);
         let [source, messages] = ["rs", "stderr"].map(|kind| fs::read_to_string(path.with_extension(kind)).unwrap());
         let marked: Vec<usize> =

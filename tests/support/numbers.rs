@@ -1,7 +1,7 @@
 //! Repeatable numbers, and how two lists of them are compared.
 #![allow(dead_code, reason = "each test target uses a part")]
 
-use shapewise::{Real, Tensor, TensorShape};
+use shapewise::{Real, Tensor, TensorShape, Weights};
 
 /// Numbers from -1 to 1 that depend on `name` alone and are exact in `f32`. `fixtures/make.py` draws the same.
 pub fn noise(name: &str, len: usize) -> Vec<f64> {
@@ -81,4 +81,20 @@ impl Data {
 /// Numbers within `reach` of `centre` that are exact in `f32`.
 pub fn around(centre: f64, reach: f64, name: &str, len: usize) -> Vec<f64> {
     noise(name, len).iter().map(|value| f64::from((centre + reach * value) as f32)).collect()
+}
+
+/// The tensors, each drawn from its name as the scripts draw PyTorch's.
+pub fn redrawn(weights: &Weights) -> Weights {
+    let mut drawn = weights.clone();
+    for name in measured(weights) {
+        let (shape, is_positive) = (weights.shape(name).unwrap(), name.ends_with("var") || name.ends_with("scale"));
+        let values = noise(name, shape.iter().product()).into_iter().map(|value| 0.5 * value + f64::from(is_positive));
+        drawn.insert(name, shape, &values.collect::<Vec<_>>()).unwrap();
+    }
+    drawn
+}
+
+/// The names of the tensors that are not counts.
+pub fn measured(weights: &Weights) -> impl Iterator<Item = &str> {
+    weights.names().filter(|name| !name.ends_with("num_batches_tracked"))
 }

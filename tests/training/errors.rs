@@ -48,7 +48,6 @@ fn settings_out_of_range_are_errors() {
     assert_refused("batch size", |model| adam(0.1).batch(0).fit(model, &data));
     assert_refused("truncation", |model| adam(0.1).truncate(0).fit(model, &data));
     assert_refused("needs a validation set", |model| adam(0.1).on_epoch(|_, _| ()).stop_early(1).fit(model, &data));
-    assert_refused("another network", |model| adam(0.1).freeze(Noisy::norm).fit(model, &data));
     for rate in [-0.1, f64::NAN, f64::INFINITY] {
         assert_refused("the rate must be", |model| adam(rate).fit(model, &data));
     }

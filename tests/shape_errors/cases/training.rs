@@ -15,4 +15,8 @@ fn main() {
     trainer.fit(&mut model, &[(x, wrong)]); // error
     Mse.loss_and_gradient(model.forward(&mut tape, &x).output(), &wrong); // error
     model.forward(&mut tape, &x).backward(&wrong, &mut Gradients::new()); // error
+
+    network! { struct Twin: Shape1<4> -> Shape1<3> { fc: Dense<4, 3> } }
+    model.layer(Twin::fc); // error
+    trainer.freeze(Twin::fc).step(&mut model, &[x], &[y]); // error
 }

@@ -1,0 +1,85 @@
+//! What the planner may assume about a layer.
+#![allow(missing_docs, reason = "`Kind` is public only for the macros")]
+
+use super::activation::Activation;
+use crate::shape::MOST_SHAPES;
+
+/// What a layer does, as far as the planner cares.
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    /// Nothing is assumed. A user's layer is this.
+    Other,
+    /// The output is the input as it lies in memory.
+    Copy,
+    /// It moves numbers within a sample.
+    Move,
+    /// It keeps some numbers and drops the others.
+    Slice,
+    Convolution {
+        takes_sparse_gradient: bool,
+    },
+    MaxPool,
+    AveragePool,
+    /// It can work in place.
+    Activation(Activation),
+    /// It can work in place.
+    Softmax {
+        is_log: bool,
+        is_over_whole_sample: bool,
+    },
+    /// It can work in place unless it is training.
+    Dropout,
+    /// It can work in place, and apply a ReLU.
+    BatchNorm,
+    /// It can work in place of its first input. A join's passes are called once for each input.
+    Arithmetic(Operation),
+    Concat,
+    /// Its children, with so many inputs.
+    Block {
+        inputs: usize,
+    },
+    /// A block whose last child, the sum, is not shown.
+    Residual,
+    /// An input of the network, which the planner adds.
+    Input,
+    /// The transposition of a matrix of this size at an end of the network, which the planner adds.
+    Transpose([usize; 2]),
+}
+
+pub use crate::kernel::elementwise::Operation;
+
+impl Kind {
+    /// The fewest and the most inputs.
+    pub(crate) const fn inputs(&self) -> [usize; 2] {
+        match self {
+            Self::Arithmetic(Operation::Add) | Self::Concat => [2, MOST_SHAPES],
+            Self::Arithmetic(_) => [2, 2],
+            Self::Block { inputs } => [*inputs, *inputs],
+            _ => [1, 1],
+        }
+    }
+
+    pub(crate) const fn activation(&self) -> Option<Activation> {
+        if let Self::Activation(activation) = *self { Some(activation) } else { None }
+    }
+
+    pub(crate) const fn is_copy(&self) -> bool {
+        matches!(self, Self::Copy | Self::Transpose([1, _] | [_, 1]))
+    }
+}
+
+/// What a layer's backward pass reads of its forward pass. The rest need not be kept, and arrives as an empty slice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reads {
+    /// Both `x` and `y`.
+    Both,
+    /// Only `x`.
+    Input,
+    /// Only `x`, and only for the gradients of its parameters.
+    InputToLearn,
+    /// Only `y`.
+    Output,
+    /// Neither.
+    Neither,
+}

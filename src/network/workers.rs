@@ -1,0 +1,106 @@
+//! Cutting a batch into jobs for threads, and adding up their gradients.
+//!
+//! The sizes depend on the network alone, and the gradients are added in a fixed tree, so the result does not depend on
+//! which thread ran what.
+
+use super::batches::sample_len;
+use super::{Graph, buffer::Buffer};
+use crate::kernel::{Varying, max, rows::add};
+use crate::plan::memory::Totals;
+use crate::{Error, Real, threads};
+
+/// How a batch is cut up.
+#[derive(Clone, Copy)]
+pub struct MicroBatches {
+    /// How many samples go through the network together.
+    pub size: usize,
+    /// How many samples a thread takes at a time. It is a multiple of `size`.
+    pub job: usize,
+}
+
+/// The most jobs of one batch of training, which bounds the memory for their gradients.
+const MOST_JOBS: usize = 16;
+
+impl MicroBatches {
+    pub const fn of<N: Graph, T>(totals: &Totals, is_training: bool) -> Self {
+        /// What a micro-batch's activations should fit in.
+        const CACHE_BYTES: usize = 256 << 10;
+        /// The multiply-adds that repay waking a thread.
+        const JOB: usize = 2 << 20;
+        let numbers = totals.arena.per_sample + sample_len::<N::Inputs>();
+        let work = N::DESCRIPTION.multiply_adds.saturating_add(numbers.saturating_mul(8));
+        let work = work.saturating_mul(if is_training { 3 } else { 1 });
+        // Each micro-batch reads every weight, and each job of training has a gradient to add up. Enough samples hide both.
+        let weights = N::DESCRIPTION.block + totals.arena.shared;
+        let repays_weights = weights.saturating_mul(if is_training { 192 } else { 96 }).div_ceil(work);
+        let fits_cache = CACHE_BYTES / size_of::<T>() / numbers;
+        let size = max(repays_weights.next_power_of_two(), 1 << max(fits_cache, 1).ilog2());
+        Self { size, job: max(size, JOB.div_ceil(work).next_power_of_two()) }
+    }
+
+    /// The sizes for a batch of so many samples, which `totals` may keep in one piece.
+    #[inline]
+    pub fn for_batch(self, totals: &Totals, samples: usize) -> Self {
+        if totals.mixes_samples {
+            return Self { size: samples, job: samples };
+        }
+        let job = self.job.max(samples.div_ceil(MOST_JOBS));
+        Self { job: if job <= self.size { self.size } else { job.next_multiple_of(self.size) }, ..self }
+    }
+}
+
+/// The memory of one job. Its gradient is zeros between batches.
+#[derive(Default)]
+pub struct Job<Own> {
+    pub gradient: Buffer,
+    pub own: Own,
+}
+
+/// Runs each job, given its number and its gradient, on one of the workers. Returns the sum of the gradients, which the
+/// caller must leave as zeros.
+pub fn run_jobs<'a, T: Real, Worker: Send, Own: Send>(
+    workers: &mut [Worker],
+    jobs: &'a mut [Job<Own>],
+    gradient_len: usize,
+    work: &(dyn Fn(&mut Worker, usize, &mut Own, &mut [T]) + Sync),
+) -> Result<&'a mut [T], Error> {
+    jobs.iter_mut().try_for_each(|job| job.gradient.reserve::<T>(gradient_len))?;
+    // A thread takes a whole branch of the tree of sums, and adds it up while it is in that thread's cache.
+    let branch = (jobs.len().next_power_of_two() / workers.len().next_power_of_two()).max(1);
+    threads::share(workers, jobs.chunks_mut(branch).enumerate(), |worker, (number, jobs)| {
+        for (number, job) in (number * branch..).zip(&mut *jobs) {
+            work(worker, number, &mut job.own, job.gradient.take(gradient_len));
+        }
+        add_in_pairs::<T, Own>(jobs, 1, gradient_len);
+    });
+    add_in_pairs::<T, Own>(jobs, branch, gradient_len);
+    Ok(jobs[0].gradient.take(gradient_len))
+}
+
+/// Moves the gradients of jobs that are `apart` from each other into the first, as a binary tree of sums.
+fn add_in_pairs<T: Real, Own>(jobs: &mut [Job<Own>], mut apart: usize, len: usize) {
+    while apart < jobs.len() {
+        for pair in jobs.chunks_mut(2 * apart).filter(|pair| pair.len() > apart) {
+            let (left, right) = pair.split_at_mut(apart);
+            move_gradient::<T>(right[0].gradient.take(len), left[0].gradient.take(len));
+        }
+        apart *= 2;
+    }
+}
+
+/// Adds one gradient to another, and leaves it as zeros.
+pub fn move_gradient<T: Real>(from: &mut [T], to: &mut [T]) {
+    for (from, to) in from.chunks_mut(2048).zip(to.chunks_mut(2048)) {
+        add(Varying(()), from, to);
+        bytemuck::fill_zeroes(from);
+    }
+}
+
+/// The first `count` items, of which any that are missing are added.
+#[inline]
+pub fn first_of<Item: Default>(items: &mut alloc::vec::Vec<Item>, count: usize) -> &mut [Item] {
+    if items.len() < count {
+        items.resize_with(count, Item::default);
+    }
+    &mut items[..count]
+}

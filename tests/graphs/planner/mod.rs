@@ -1,0 +1,57 @@
+//! Thousands of random graphs through the planner, at run time.
+
+mod execute;
+mod random;
+mod trace;
+
+use crate::support::assert_close;
+use execute::Planned;
+use random::RandomGraph;
+use shapewise::__plan::graph::{Node, Schedule};
+use shapewise::__plan::memory::Settings;
+
+const GRAPHS: u64 = 3000;
+
+fn settings(graph: &RandomGraph) -> [Settings<'_>; 3] {
+    let frozen = Settings { frozen: &graph.frozen, has_input_gradient: false, ..Settings::TRAINING };
+    [Settings::PREDICTION, Settings::TRAINING, frozen]
+}
+
+#[test]
+fn no_two_live_buffers_overlap() {
+    for seed in 0..GRAPHS {
+        let graph = RandomGraph::new(seed);
+        settings(&graph).into_iter().for_each(|settings| trace::check(&Planned::new(&graph, settings)));
+    }
+}
+
+#[test]
+fn a_plan_gives_what_one_without_rewrites_or_shared_memory_gives() {
+    for seed in 0..GRAPHS {
+        let graph = RandomGraph::new(seed);
+        for settings in settings(&graph) {
+            let plain = Planned::new(&graph, Settings { reuses: false, ..settings });
+            for (part, (actual, expected)) in Planned::new(&graph, settings).run().iter().zip(plain.run()).enumerate() {
+                // A bias before a batch norm has no gradient but its rounding, so the scale is at least 1.
+                let [actual, expected] = [actual, &expected].map(|values| [values, &[1.0][..]].concat());
+                assert_close(&format!("graph {seed}, part {part}"), &actual, &expected, 1e-9);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_random_graphs_meet_every_rewrite() {
+    let graphs: Vec<_> = (0..GRAPHS).map(RandomGraph::new).collect();
+    let nodes: Vec<Node> = graphs.iter().flat_map(|graph| Planned::new(graph, Settings::TRAINING).nodes).collect();
+    let rewrites: [fn(&Node) -> bool; 5] = [
+        |node| node.schedule == Schedule::Fused,
+        |node| node.schedule == Schedule::Moved,
+        |node| node.schedule != Schedule::InOrder && node.schedule != Schedule::Never && node.output.is_some(),
+        |node| node.sparse_len > 0,
+        |node| node.form.has_logits(),
+    ];
+    for (rewrite, is_met) in rewrites.iter().enumerate() {
+        assert!(nodes.iter().filter(|node| is_met(node)).count() >= 20, "rewrite {rewrite}");
+    }
+}
