@@ -84,7 +84,7 @@ pub fn expand(
             }
 
             const __DESCRIPTION: &#root::layer::Description = <#name as #root::layer::Layer<__Inputs>>::DESCRIPTION;
-            const __NODES: usize = __p::node_count(__DESCRIPTION);
+            const __NODES: usize = __p::nodes_of(__DESCRIPTION);
             const __SIZES: __p::Sizes = __p::Sizes::of::<__p::Planned<#name, __Inputs, __NODES, { __p::ALL_LAYERS }>>();
             impl #root::Graph for #name {
                 type Inputs = __Inputs;

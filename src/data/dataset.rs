@@ -3,7 +3,7 @@
 use crate::tensor::copy;
 use crate::{Error, Real, Shapes, Tensors, TensorsOf};
 use alloc::vec::Vec;
-use core::{marker::PhantomData, ops::Range};
+use core::{marker::PhantomData, ops::Range, slice::from_ref};
 use rand::{Rng, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 /// Inputs of the shape `S`, each with a target: a `usize` class, or a tensor. For a network with several inputs or
@@ -107,7 +107,7 @@ macro_rules! containers {
             }
         }
 
-        impl<S: Shapes<Tensors<T> = X>, T: Real, X: TensorsOf<S, T>, Y: Sync, $($generics)*> Dataset<S, T> for $of_pairs {
+        impl<S: Shapes, T: Real, X: TensorsOf<S, T>, Y: Sync, $($generics)*> Dataset<S, T> for $of_pairs {
             type Target = Y;
 
             fn len(&self) -> usize {
@@ -115,7 +115,7 @@ macro_rules! containers {
             }
 
             fn input(&self, index: usize, into: &mut Tensors<S, T>) {
-                copy::<S, T>(&self[index].0, into);
+                copy::<S, T>(&X::of_shapes(from_ref(&self[index].0))[0], into);
             }
 
             fn target(&self, index: usize) -> &Y {
@@ -123,7 +123,7 @@ macro_rules! containers {
             }
 
             fn inputs(&self, indices: Range<usize>) -> Option<&[Tensors<S, T>]> {
-                (indices.len() == 1).then(|| core::slice::from_ref(&self[indices.start].0))
+                (indices.len() == 1).then(|| X::of_shapes(from_ref(&self[indices.start].0)))
             }
         }
     )*};
@@ -143,7 +143,7 @@ impl<Container: Items + ?Sized> Items for &Container {
     }
 }
 
-impl<S: Shapes<Tensors<T> = X>, T: Real, X: TensorsOf<S, T>, Inputs: Items<Item = X>, Targets: Items> Dataset<S, T>
+impl<S: Shapes, T: Real, X: TensorsOf<S, T>, Inputs: Items<Item = X>, Targets: Items> Dataset<S, T>
     for (Inputs, Targets)
 {
     type Target = Targets::Item;
@@ -155,7 +155,7 @@ impl<S: Shapes<Tensors<T> = X>, T: Real, X: TensorsOf<S, T>, Inputs: Items<Item 
 
     #[inline]
     fn input(&self, index: usize, into: &mut Tensors<S, T>) {
-        copy::<S, T>(&self.0.items()[index], into);
+        copy::<S, T>(&X::of_shapes(self.0.items())[index], into);
     }
 
     #[inline]
@@ -170,7 +170,7 @@ impl<S: Shapes<Tensors<T> = X>, T: Real, X: TensorsOf<S, T>, Inputs: Items<Item 
 
     #[inline]
     fn inputs(&self, indices: Range<usize>) -> Option<&[Tensors<S, T>]> {
-        Some(&self.0.items()[indices])
+        Some(&X::of_shapes(self.0.items())[indices])
     }
 }
 

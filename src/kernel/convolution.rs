@@ -102,8 +102,12 @@ impl Convolution {
             Method::Depthwise => self.weight_count(),
             Method::Winograd => winograd::room(self),
         };
-        let shared = max(shared, if self.takes_picks() { picks::room(self) } else { 0 });
         Room { per_sample: self.copy_len(), shared }
+    }
+
+    /// The room of a backward pass from [`Picks`].
+    pub const fn sparse_room(&self) -> Room {
+        Room { per_sample: self.copy_len(), shared: picks::room(self) }
     }
 
     /// Whether its gradient is best given as [`Picks`], if a max pool follows.

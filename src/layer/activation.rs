@@ -1,7 +1,7 @@
 //! Activations: a function of each number, and its slope. The backward pass is `dx = dy * slope`.
 
-use super::options::ratio;
-use super::{Backward, Fault, Forward, Kind, Layer, Name, Reads};
+use super::options::{LayerOption, Options, ratio};
+use super::{Backward, Fault, Forward, Kind, Layer, Layout, Name, Reads};
 use crate::kernel::math::{exp, exp_m1, normal_cdf, sigmoid, tanh};
 use crate::kernel::rows::{Elements, TINY};
 use crate::kernel::{Constant, Fixed, Plan, Vector, kernel, spans};
@@ -117,12 +117,17 @@ macro_rules! activations {
                 const COEFFICIENT: [u64; 2] = [[0, 1] $(, [$numerator, $denominator])?][0 $(+ ($top > 0) as usize)?];
             }
 
+            impl$(<const $numerator: u64, const $denominator: u64>)? LayerOption for $layer$(<$numerator, $denominator>)? {
+                const OPTIONS: Options = Options::mistaken(stringify!($layer));
+            }
+
             impl<In: Shape $(, const $numerator: u64, const $denominator: u64)?> Layer<In> for $layer$(<$numerator, $denominator>)? {
                 type Out = In;
                 const NAME: Name = match stringify!($($numerator)?).is_empty() {
                     true => Name::new(stringify!($layer), &[]),
                     false => Name::with_ratio(stringify!($layer), Self::COEFFICIENT),
                 };
+                const LAYOUT: Layout = Layout::Any;
                 const READS: Reads = Reads::$reads;
                 const FAULT: Fault = fault!(Self::COEFFICIENT[1] == 0 => "has a coefficient whose denominator is 0");
                 const KIND: Kind = Kind::Activation(Activation {

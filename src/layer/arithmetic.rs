@@ -4,7 +4,7 @@
 //! is that number's.
 
 use super::pass::split_off;
-use super::{Backward, Fault, Forward, Kind, Layer, Memory, Name, Reads, Scratch, aligned};
+use super::{Backward, Fault, Forward, Kind, Layer, Layout, Memory, Name, Reads, Scratch, aligned};
 use crate::kernel::elementwise::{Axis, Operation, combine, repeat, sum_along};
 use crate::kernel::rows::Elements;
 use crate::kernel::{Fixed, Varying, max};
@@ -192,6 +192,7 @@ macro_rules! arithmetic {
             type Out = Broadcast<In>;
             const NAME: Name = Name::new(stringify!($layer), &[]);
             const KIND: Kind = Kind::Arithmetic(Operation::$layer);
+            const LAYOUT: Layout = if Broadcast::<In>::STRETCHES { Layout::ChannelsLast } else { Layout::Any };
             const READS: Reads = Reads::$reads;
             const MEMORY: Memory = Broadcast::<In>::MEMORY;
             const FAULT: Fault = fault(In::EACH);

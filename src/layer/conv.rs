@@ -160,6 +160,14 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
         },
     };
 
+    const KIND: Kind = Kind::Convolution {
+        sparse_scratch: if Self::CONVOLUTION.takes_picks() {
+            Some(scratch(Self::CONVOLUTION.sparse_room()))
+        } else {
+            None
+        },
+    };
+
     const FAULT: Fault = {
         let (Convolution { inputs, outputs, groups, rows, columns }, always) =
             (Self::CONVOLUTION, Options::DILATION | Options::NO_BIAS);
@@ -235,7 +243,7 @@ macro_rules! convolution {
             const MEMORY: Memory = Convolved::<In, Self>::MEMORY;
             const FAULT: Fault = Convolved::<In, Self>::FAULT;
             const READS: Reads = if Convolved::<In, Self>::STREAMS { Reads::Neither } else { Reads::InputToLearn };
-            const KIND: Kind = Kind::Convolution { takes_sparse_gradient: Convolved::<In, Self>::CONVOLUTION.takes_picks() };
+            const KIND: Kind = Convolved::<In, Self>::KIND;
 
             #[inline(always)]
             fn forward<T: Real>(pass: Forward<T>) {

@@ -1,6 +1,6 @@
 //! Layers as constant values. The planner, summaries, initialisation, files and fingerprints all read these tables.
 
-use super::{Kind, Layer, Memory, Name, Parameter, Reads, Role, aligned};
+use super::{Kind, Layer, Layout, Memory, Name, Parameter, Reads, Role, aligned};
 use crate::{Dims, Shape};
 use core::{fmt, ops::Range};
 
@@ -50,6 +50,21 @@ impl Child {
         children
     }
 
+    pub const fn multiply_adds(mut children: &[Self]) -> usize {
+        let mut sum = 0_usize;
+        while let [child, rest @ ..] = children {
+            (sum, children) = (sum.saturating_add(child.layer.multiply_adds), rest);
+        }
+        sum
+    }
+
+    pub const fn mix_samples(mut children: &[Self]) -> bool {
+        while let [Self { layer: Description { mixes_samples: false, .. }, .. }, rest @ ..] = children {
+            children = rest;
+        }
+        !children.is_empty()
+    }
+
     pub const fn after(self, sibling: &Self) -> Self {
         Self {
             first_leaf: sibling.first_leaf + sibling.layer.leaves,
@@ -82,6 +97,8 @@ pub struct Description {
     /// A hash of the layers, their shapes and their wiring. The names that were given to layers do not enter it.
     pub fingerprint: u64,
     pub(crate) kind: Kind,
+    /// That of its inputs, and that of its output.
+    pub(crate) layouts: [Layout; 2],
     pub(crate) reads: Reads,
     pub(crate) memory: Memory,
     pub(crate) mixes_samples: bool,
@@ -126,6 +143,7 @@ impl Description {
             multiply_adds: L::MULTIPLY_ADDS,
             fingerprint: 0,
             kind: L::KIND,
+            layouts: [L::LAYOUT, L::OUTPUT_LAYOUT],
             reads: L::READS,
             memory: L::MEMORY,
             mixes_samples: L::MIXES_SAMPLES,
@@ -143,7 +161,9 @@ impl Description {
     #[doc(hidden)]
     pub const fn block(inputs: &'static [Dims], outputs: &'static [Dims], children: &'static [Child]) -> Self {
         let (kind, empty) = (Kind::Block { inputs: inputs.len() }, Self::of::<crate::Identity, crate::Shape1<1>>());
-        Self { input: inputs[0], output: outputs[0], inputs, outputs, kind, ..empty }.holding(children)
+        let (multiply_adds, mixes_samples) = (Child::multiply_adds(children), Child::mix_samples(children));
+        Self { input: inputs[0], output: outputs[0], inputs, outputs, kind, multiply_adds, mixes_samples, ..empty }
+            .holding(children)
     }
 
     /// Works out all that follows from the tensors and these children.
@@ -173,9 +193,7 @@ impl Description {
             self.parameters += layer.parameters;
             self.has_buffers |= layer.has_buffers;
             self.learns |= layer.learns;
-            self.mixes_samples |= layer.mixes_samples;
             self.block += layer.block;
-            self.multiply_adds = self.multiply_adds.saturating_add(layer.multiply_adds);
             fingerprint = hash(fingerprint, &layer.fingerprint.to_le_bytes());
             if !is_residual {
                 fingerprint = hash_sizes(fingerprint, child.inputs);

@@ -1,6 +1,6 @@
 //! Dropout.
 
-use super::{Backward, Context, Fault, Forward, Kind, Layer, Name, Reads};
+use super::{Backward, Context, Fault, Forward, Kind, Layer, Layout, Name, Reads};
 use crate::kernel::{Plan, Varying, Vector, kernel};
 use crate::{Real, Shape, fault};
 
@@ -30,6 +30,7 @@ impl<In: Shape, const PERCENT: usize> Layer<In> for Dropout<PERCENT> {
     /// The rate is left out: it does not change what a saved model predicts.
     const NAME: Name = Name::new("Dropout", &[]);
     const FAULT: Fault = fault!(PERCENT >= 100 => "would drop ", PERCENT, " percent, which must be below 100");
+    const LAYOUT: Layout = Layout::Any;
     const READS: Reads = Reads::Neither;
     const KIND: Kind = Kind::Dropout;
 

@@ -1,6 +1,7 @@
 //! What the planner may assume about a layer.
 #![allow(missing_docs, reason = "`Kind` is public only for the macros")]
 
+use super::Scratch;
 use super::activation::Activation;
 use crate::shape::MOST_SHAPES;
 
@@ -11,12 +12,11 @@ pub enum Kind {
     Other,
     /// The output is the input as it lies in memory.
     Copy,
-    /// It moves numbers within a sample.
-    Move,
     /// It keeps some numbers and drops the others.
     Slice,
     Convolution {
-        takes_sparse_gradient: bool,
+        /// The scratch of its backward pass from a sparse gradient, if it takes one.
+        sparse_scratch: Option<Scratch>,
     },
     MaxPool,
     AveragePool,
@@ -42,7 +42,7 @@ pub enum Kind {
     Residual,
     /// An input of the network, which the planner adds.
     Input,
-    /// The transposition of a matrix of this size at an end of the network, which the planner adds.
+    /// The transposition of a matrix of this size, which the planner adds to change a layout.
     Transpose([usize; 2]),
 }
 
@@ -62,10 +62,18 @@ impl Kind {
     pub(crate) const fn activation(&self) -> Option<Activation> {
         if let Self::Activation(activation) = *self { Some(activation) } else { None }
     }
+}
 
-    pub(crate) const fn is_copy(&self) -> bool {
-        matches!(self, Self::Copy | Self::Transpose([1, _] | [_, 1]))
-    }
+/// How the numbers of one sample lie in memory. The plan transposes a value for a layer that wants it the other way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Layout {
+    /// The first axis comes last: a picture is `[row][column][channel]`, and a signal is `[point][channel]`.
+    ChannelsLast,
+    /// As in a [`Tensor`](crate::Tensor): a sequence is `[step][feature]`.
+    RowMajor,
+    /// Either, because the layer treats all numbers alike. Its output lies as its inputs do.
+    Any,
 }
 
 /// What a layer's backward pass reads of its forward pass. The rest need not be kept, and arrives as an empty slice.

@@ -2,11 +2,10 @@
 
 use super::batch_norm::read_or;
 use super::options::{LayerOption, Options};
-use super::{Backward, Fault, Forward, Layer, Name, Parameter, Reads};
+use super::{Backward, Fault, Forward, Layer, Layout, Memory, Name, Parameter, Reads, Scratch};
 use crate::kernel::rows::sum_row;
 use crate::kernel::sum::{Stages, add_in_stages};
-use crate::kernel::{Plan, Varying, Vector, kernel, spans, transpose_each};
-use crate::layer::{Memory, Scratch, aligned, pass::split_off};
+use crate::kernel::{Plan, Varying, Vector, kernel, spans};
 use crate::{Real, Shape};
 use core::marker::PhantomData;
 
@@ -36,32 +35,6 @@ impl<const N: usize, A: LayerOption, B: LayerOption> LayerNorm<N, A, B> {
     const OPTIONS: Options = Options::all(&[A::OPTIONS, B::OPTIONS]);
 }
 
-/// The last axis of a picture or signal is contiguous only when the channels come first.
-const fn is_reordered<In: Shape>() -> bool {
-    In::DIMS.channels() > 1 && In::DIMS.positions() > 1
-}
-
-/// Copies a batch into the scratch with its channels first, if that differs.
-#[inline(always)]
-fn reorder<'a, In: Shape, T: Real>(batch: &'a [T], scratch: &mut &'a mut [T]) -> &'a [T] {
-    if const { !is_reordered::<In>() } {
-        return batch;
-    }
-    let copy = split_off(scratch, batch.len() / In::LEN, In::LEN);
-    transpose_each(batch, [In::DIMS.positions(), In::DIMS.channels()], copy);
-    copy
-}
-
-/// Lets `write` fill a batch with its channels first.
-#[inline(always)]
-fn write_reordered<In: Shape, T: Real>(batch: &mut [T], scratch: &mut [T], write: impl FnOnce(&mut [T])) {
-    if const { !is_reordered::<In>() } {
-        return write(batch);
-    }
-    write(&mut scratch[..batch.len()]);
-    transpose_each(&scratch[..batch.len()], [In::DIMS.channels(), In::DIMS.positions()], batch);
-}
-
 impl<In: Shape, const N: usize, A: LayerOption, B: LayerOption> Layer<In> for LayerNorm<N, A, B> {
     type Out = In;
     const NAME: Name = Self::OPTIONS.name(Name::new("LayerNorm", &[N]));
@@ -70,14 +43,8 @@ impl<In: Shape, const N: usize, A: LayerOption, B: LayerOption> Layer<In> for La
         Parameter::new("bias", &[N]).only_if(!Self::OPTIONS.has(Options::NO_AFFINE | Options::NO_BIAS)),
     ];
     const MULTIPLY_ADDS: usize = 3 * In::LEN;
-    const MEMORY: Memory = {
-        let copy = if is_reordered::<In>() { aligned(In::LEN) } else { 0 };
-        Memory {
-            scratch: Scratch::new(2 * copy, 0),
-            training_scratch: Scratch::new(3 * copy, aligned(2 * N)),
-            ..Memory::NONE
-        }
-    };
+    const MEMORY: Memory = Memory { training_scratch: Scratch::new(0, 2 * N), ..Memory::NONE };
+    const LAYOUT: Layout = Layout::RowMajor;
     const READS: Reads = Reads::Input;
     const FAULT: Fault = {
         let last = In::DIMS.size(In::DIMS.rank().saturating_sub(1));
@@ -85,16 +52,14 @@ impl<In: Shape, const N: usize, A: LayerOption, B: LayerOption> Layer<In> for La
             .or(Self::OPTIONS.fault(Options::EPSILON | Options::NO_BIAS | Options::NO_AFFINE))
     };
 
-    fn forward<T: Real>(Forward { parameters, x, y, mut scratch, .. }: Forward<T>) {
-        let (x, epsilon) = (reorder::<In, T>(x, &mut scratch), T::of(const { Self::OPTIONS.epsilon() }));
-        write_reordered::<In, T>(y, scratch, |y| normalise(Varying(N), epsilon, parameters.tensors(), x, y));
+    fn forward<T: Real>(Forward { parameters, x, y, .. }: Forward<T>) {
+        normalise(Varying(N), T::of(const { Self::OPTIONS.epsilon() }), parameters.tensors(), x, y);
     }
 
-    fn backward<T: Real>(Backward { parameters, x, dy, dx, mut scratch, .. }: Backward<T>) {
-        let x_dy = [reorder::<In, T>(x, &mut scratch), reorder::<In, T>(dy, &mut scratch)];
-        let ([weight], epsilon) = (parameters.tensors(), T::of(const { Self::OPTIONS.epsilon() }));
+    fn backward<T: Real>(Backward { parameters, x, dy, dx, scratch, .. }: Backward<T>) {
+        let ([weight], x_dy, epsilon) = (parameters.tensors(), [x, dy], T::of(const { Self::OPTIONS.epsilon() }));
         if let Some(dx) = dx {
-            write_reordered::<In, T>(dx, scratch, |dx| derive_input(Varying(N), epsilon, weight, x_dy, dx));
+            derive_input(Varying(N), epsilon, weight, x_dy, dx);
         }
         if let Some(gradients) = parameters.gradients() {
             add_in_stages(Stages { terms: x.len() / N, step: 1 }, gradients, scratch, |rows, sums| {

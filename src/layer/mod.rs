@@ -33,7 +33,7 @@ pub(crate) mod visit;
 pub use description::{Child, Description};
 pub use fault::Fault;
 pub(crate) use kind::Kind;
-pub use kind::Reads;
+pub use kind::{Layout, Reads};
 pub(crate) use memory::aligned;
 pub use memory::{Memory, Scratch};
 pub use parameter::{Parameter, Role};
@@ -79,7 +79,7 @@ use visit::{Position, Visitor};
 /// # Layout
 /// A batch is its samples one after another. Within a sample **the channels come last**: a picture is
 /// `[row][column][channel]` and a signal is `[point][channel]`, so number `i` of any batch belongs to channel
-/// `i % channels`. The network converts from and to the order of [`Tensor`](crate::Tensor) at its two ends.
+/// `i % channels`. A layer that works along the last axis asks for another [`LAYOUT`](Self::LAYOUT).
 ///
 /// ```
 /// use shapewise::layer::{Backward, Forward, Layer, Name, Parameter};
@@ -113,6 +113,10 @@ use visit::{Position, Visitor};
 /// shapewise::check_gradients::<Net>(1)?;
 /// # Ok::<(), shapewise::Error>(())
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a layer for inputs of shape `{In}`",
+    note = "each type after a layer's sizes must be an option, such as `Stride<2>`, and so it must in the layers of a block"
+)]
 pub trait Layer<In: Shape>: Sized + 'static {
     /// The shape of the output.
     type Out: Shape;
@@ -124,6 +128,8 @@ pub trait Layer<In: Shape>: Sized + 'static {
     const MULTIPLY_ADDS: usize = 0;
     /// The memory that the passes need beside their input and output.
     const MEMORY: Memory = Memory::NONE;
+    /// How the numbers of its inputs and its output lie.
+    const LAYOUT: Layout = Layout::ChannelsLast;
     /// What the backward pass reads of the forward pass. Saying so saves the memory of the rest.
     const READS: Reads = Reads::Both;
     /// Why the layer cannot take `In`, if it cannot. [`network!`](crate::network) makes it a compiler error.
@@ -140,6 +146,10 @@ pub trait Layer<In: Shape>: Sized + 'static {
     /// What the planner may assume about the layer.
     #[doc(hidden)]
     const KIND: Kind = Kind::Other;
+
+    /// How its output lies, where that is not how its input does.
+    #[doc(hidden)]
+    const OUTPUT_LAYOUT: Layout = Self::LAYOUT;
 
     /// The layers inside this one. The plan runs them, and not this layer's passes.
     #[doc(hidden)]

@@ -25,6 +25,8 @@ pub struct Options {
     pub axis: usize,
     epsilon: [u64; 2],
     momentum: [u64; 2],
+    /// A layer that was given as an option, as Keras takes an activation.
+    layer: Option<&'static str>,
 }
 
 impl Options {
@@ -72,13 +74,19 @@ impl Options {
         axis: 0,
         epsilon: [1, 100_000],
         momentum: [1, 10],
+        layer: None,
     };
+
+    pub const fn mistaken(layer: &'static str) -> Self {
+        Self { layer: Some(layer), ..Self::NONE }
+    }
 
     pub const fn all(mut list: &[Self]) -> Self {
         let mut all = Self::NONE;
         while let [next, rest @ ..] = list {
             all.repeated |= all.given & next.given;
             all.given |= next.given;
+            all.layer = if next.layer.is_some() { next.layer } else { all.layer };
             match next.given {
                 Self::STRIDE => all.stride = next.stride,
                 Self::DILATION => all.dilation = next.dilation,
@@ -103,6 +111,9 @@ impl Options {
     pub const fn fault(&self, allowed: u16) -> Fault {
         let (foreign, paddings) = (self.given & !allowed, self.given & (Self::PAD | Self::SAME | Self::CAUSAL));
         let [share, whole] = self.momentum;
+        if let Some(layer) = self.layer {
+            return fault!(true => "has `", layer, "` as an option, but that is a layer: write it after this one");
+        }
         fault!(foreign != 0 => "cannot use the option `", Self::spell(foreign), "`: leave it out")
             .or(fault!(self.repeated != 0 => "has the option `", Self::spell(self.repeated), "` twice: keep one"))
             .or(fault!(

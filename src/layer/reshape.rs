@@ -1,76 +1,27 @@
-//! Layers that only move numbers about. Each backward pass moves the gradients back the same way.
+//! Layers that only change a shape. Each is a copy between two layouts, so the plan does what moving there is.
 
-use super::{Backward, Fault, Forward, Kind, Layer, Memory, Name, Reads, Scratch};
-use crate::kernel::transpose_each;
+use super::{Backward, Fault, Forward, Kind, Layer, Layout, Name, Reads};
 use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;
 
-/// A batch of matrices of this size is transposed to put the channels of `dims` first.
-const fn to_channels_first(dims: Dims) -> [usize; 2] {
-    [dims.positions(), dims.channels()]
-}
-
-const fn to_channels_last(dims: Dims) -> [usize; 2] {
-    [dims.channels(), dims.positions()]
-}
-
-const STAY: [usize; 2] = [1, 1];
-
-/// Two transpositions, one after the other.
-#[derive(Clone, Copy)]
-struct Move([usize; 2], [usize; 2]);
-
-impl Move {
-    const fn moves([rows, columns]: [usize; 2]) -> bool {
-        rows > 1 && columns > 1
-    }
-
-    const fn is_copy(self) -> bool {
-        let Self(first, second) = self;
-        !Self::moves(first) && !Self::moves(second) || first[0] == second[1] && first[1] == second[0]
-    }
-
-    const fn needs_scratch(self) -> bool {
-        Self::moves(self.0) && Self::moves(self.1) && !self.is_copy()
-    }
-
-    const fn reversed(self) -> Self {
-        Self([self.1[1], self.1[0]], [self.0[1], self.0[0]])
-    }
-
-    #[inline(always)]
-    fn apply<T: Real>(self, from: &[T], to: &mut [T], scratch: &mut [T]) {
-        if self.is_copy() {
-            to.copy_from_slice(from);
-        } else if self.needs_scratch() {
-            transpose_each(from, self.0, &mut scratch[..from.len()]);
-            transpose_each(&scratch[..from.len()], self.1, to);
-        } else {
-            transpose_each(from, if Self::moves(self.0) { self.0 } else { self.1 }, to);
-        }
-    }
-}
-
-macro_rules! moving {
-    ([$($generics:tt)*] $layer:ty => $out:ty, $name:expr, $move:expr, $fault:expr) => {
+macro_rules! copying {
+    ([$($generics:tt)*] $layer:ty => $out:ty, $name:expr, $from:ident to $to:ident, $fault:expr) => {
         impl<In: Shape, $($generics)*> Layer<In> for $layer {
             type Out = $out;
             const NAME: Name = $name;
             const FAULT: Fault = $fault;
-            const MEMORY: Memory =
-                Memory { scratch: Scratch::new(if $move.needs_scratch() { In::LEN } else { 0 }, 0), ..Memory::NONE };
+            const LAYOUT: Layout = Layout::$from;
+            const OUTPUT_LAYOUT: Layout = Layout::$to;
             const READS: Reads = Reads::Neither;
-            const KIND: Kind = if $move.is_copy() { Kind::Copy } else { Kind::Move };
+            const KIND: Kind = Kind::Copy;
 
-            #[inline(always)]
-            fn forward<T: Real>(Forward { x, y, scratch, .. }: Forward<T>) {
-                const { $move }.apply(x, y, scratch);
+            fn forward<T: Real>(Forward { x, y, .. }: Forward<T>) {
+                y.copy_from_slice(x);
             }
 
-            #[inline(always)]
-            fn backward<T: Real>(Backward { dy, dx, scratch, .. }: Backward<T>) {
+            fn backward<T: Real>(Backward { dy, dx, .. }: Backward<T>) {
                 if let Some(dx) = dx {
-                    const { $move.reversed() }.apply(dy, dx, scratch);
+                    dx.copy_from_slice(dy);
                 }
             }
         }
@@ -85,7 +36,7 @@ macro_rules! moving {
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Identity;
-moving!([] Identity => In, Name::new("Identity", &[]), Move(STAY, STAY), Fault::None);
+copying!([] Identity => In, Name::new("Identity", &[]), Any to Any, Fault::None);
 
 /// Makes a vector of a picture or signal, channel after channel, as PyTorch's `nn.Flatten` does.
 ///
@@ -97,7 +48,7 @@ moving!([] Identity => In, Name::new("Identity", &[]), Move(STAY, STAY), Fault::
 /// assert_eq!(Model::<Net>::new(0).predict(&x).as_slice(), [1.0, 2.0, 3.0, 4.0]);
 /// ```
 pub struct Flatten;
-moving!([] Flatten => Flat<In>, Name::new("Flatten", &[]), Move(to_channels_first(In::DIMS), STAY), Fault::None);
+copying!([] Flatten => Flat<In>, Name::new("Flatten", &[]), RowMajor to RowMajor, Fault::None);
 
 pub struct Flat<In>(PhantomData<In>);
 
@@ -112,10 +63,10 @@ impl<In: Shape> Shape for Flat<In> {
 /// network! { struct Net: Shape1<784> -> Shape3<4, 26, 26> { Reshape<Shape3<1, 28, 28>>, Conv<1, 4, 3, 3> } }
 /// ```
 pub struct Reshape<S>(PhantomData<S>);
-moving!(
+copying!(
     [S: Shape] Reshape<S> => S,
     Name::new("Reshape", S::DIMS.sizes()),
-    Move(to_channels_first(In::DIMS), to_channels_last(S::DIMS)),
+    RowMajor to RowMajor,
     fault!(In::LEN != S::LEN => "returns ", S::LEN, " numbers, but receives ", In::LEN, " in ", In::DIMS)
 );
 
@@ -126,10 +77,10 @@ moving!(
 /// network! { struct Net: Shape3<32, 24, 3> -> Shape3<3, 32, 24> { ChannelsFirst } }
 /// ```
 pub struct ChannelsFirst;
-moving!(
+copying!(
     [] ChannelsFirst => Rotated<In, true>,
     Name::new("ChannelsFirst", &[]),
-    Move(to_channels_first(In::DIMS), STAY),
+    RowMajor to ChannelsLast,
     fault!(!matches!(In::DIMS.rank(), 2 | 3) => "takes a picture or a signal, but receives ", In::DIMS)
 );
 
@@ -140,10 +91,10 @@ moving!(
 /// network! { struct Net: Shape3<3, 32, 24> -> Shape3<32, 24, 3> { ChannelsLast } }
 /// ```
 pub struct ChannelsLast;
-moving!(
+copying!(
     [] ChannelsLast => Rotated<In, false>,
     Name::new("ChannelsLast", &[]),
-    Move(STAY, to_channels_last(Rotated::<In, false>::DIMS)),
+    ChannelsLast to RowMajor,
     fault!(!matches!(In::DIMS.rank(), 2 | 3) => "takes a picture or a signal, but receives ", In::DIMS)
 );
 

@@ -1,5 +1,6 @@
 //! Softmax and its logarithm, over the channels of each position.
 
+use super::options::{LayerOption, Options};
 use super::{Backward, Forward, Kind, Layer, Name, Reads};
 use crate::kernel::math::exp;
 use crate::kernel::rows::{Channels, sum_row};
@@ -105,6 +106,10 @@ fn logarithm_slopes<V: Vector>(zero: V, plan: impl Plan<usize>, y: &[V::Real], d
 
 macro_rules! over_channels {
     ($layer:ident, is_log $is_log:literal: $forward:ident, $backward:ident) => {
+        impl LayerOption for $layer {
+            const OPTIONS: Options = Options::mistaken(stringify!($layer));
+        }
+
         impl<In: Shape> Layer<In> for $layer {
             type Out = In;
             const NAME: Name = Name::new(stringify!($layer), &[]);

@@ -1,8 +1,7 @@
 //! Writing a layer for one sample, on tensors whose shapes the compiler checks.
 
 use super::pass::split_off;
-use super::{Fault, Layer, Memory, Name, Parameter, Scratch, aligned};
-use crate::kernel::transpose_each;
+use super::{Fault, Layer, Layout, Memory, Name, Parameter, Scratch, aligned};
 use crate::{Dims, Real, Shape, Tensor, TensorShape, fault};
 
 /// A layer that is written for one sample. Its input, output and parameters are tensors, in PyTorch's order.
@@ -143,42 +142,10 @@ const fn parameter_fault(mut tensors: &[Parameter], mut shapes: &[Dims]) -> Faul
     fault
 }
 
-/// The scratch for one sample in a tensor's order, if a layer sees it in another.
-const fn reordered_len<S: Shape>() -> usize {
-    if S::DIMS.channels() > 1 && S::DIMS.positions() > 1 { aligned(S::LEN) } else { 0 }
-}
-
 /// One sample of a batch as a tensor.
 #[inline(always)]
-fn read<'a, S: TensorShape, T: Real>(batch: &'a [T], sample: usize, buffer: &'a mut [T]) -> &'a Tensor<S, T> {
-    let numbers = &batch[sample * S::LEN..][..S::LEN];
-    if const { reordered_len::<S>() == 0 } {
-        return Tensor::view(numbers);
-    }
-    transpose_each(numbers, [S::DIMS.positions(), S::DIMS.channels()], &mut buffer[..S::LEN]);
-    Tensor::view(buffer)
-}
-
-/// Lets `fill` write one sample of a batch as a tensor.
-#[inline(always)]
-fn write<S: TensorShape, T: Real>(
-    batch: &mut [T],
-    sample: usize,
-    buffer: &mut [T],
-    fill: impl FnOnce(&mut Tensor<S, T>),
-) {
-    let numbers = &mut batch[sample * S::LEN..][..S::LEN];
-    if const { reordered_len::<S>() == 0 } {
-        return fill(Tensor::view_mut(numbers));
-    }
-    fill(Tensor::view_mut(buffer));
-    transpose_each(&buffer[..S::LEN], [S::DIMS.channels(), S::DIMS.positions()], numbers);
-}
-
-/// The scratch of the backward pass: for `x`, `y`, `dy` and `dx`, and for gradients that nothing wants.
-const fn backward_scratch<L: TypedLayer>() -> [usize; 5] {
-    let (input, output) = (reordered_len::<L::Input>(), reordered_len::<L::Output>());
-    [input, output, output, aligned(L::Input::LEN), Parameter::block_len(L::PARAMETERS)]
+fn sample<S: TensorShape, T: Real>(batch: &[T], index: usize) -> &Tensor<S, T> {
+    Tensor::view(&batch[index * S::LEN..])
 }
 
 #[diagnostic::do_not_recommend]
@@ -187,51 +154,40 @@ impl<In: Shape, L: TypedLayer> Layer<In> for L {
     const NAME: Name = <L as TypedLayer>::NAME;
     const PARAMETERS: &'static [Parameter] = <L as TypedLayer>::PARAMETERS;
     const MULTIPLY_ADDS: usize = Parameter::block_len(<L as TypedLayer>::PARAMETERS);
+    /// A place for the gradients that nothing wants.
     const MEMORY: Memory = {
-        let [x, y, dy, dx, gradients] = backward_scratch::<L>();
-        Memory {
-            scratch: Scratch::new(0, x + y),
-            training_scratch: Scratch::new(0, x + y + dy + dx + gradients),
-            ..Memory::NONE
-        }
+        let unwanted = aligned(L::Input::LEN) + Parameter::block_len(<L as TypedLayer>::PARAMETERS);
+        Memory { training_scratch: Scratch::new(0, unwanted), ..Memory::NONE }
     };
+    const LAYOUT: Layout = Layout::RowMajor;
     const FAULT: Fault =
         Fault::unless_same::<L::Input, In>().or(parameter_fault(<L as TypedLayer>::PARAMETERS, L::Parameters::EACH));
 
-    fn forward<T: Real>(super::Forward { parameters, x, y, mut scratch, context, .. }: super::Forward<T>) {
-        let x_buffer = split_off(&mut scratch, 1, reordered_len::<L::Input>());
-        for sample in 0..context.samples {
-            write(y, sample, scratch, |y| {
-                let (parameters, x) = (L::Parameters::tensors(parameters.block), read(x, sample, x_buffer));
-                <L as TypedLayer>::forward(Forward { parameters, x, y });
-            });
+    fn forward<T: Real>(super::Forward { parameters, x, y, .. }: super::Forward<T>) {
+        for (index, y) in y.chunks_exact_mut(L::Output::LEN).enumerate() {
+            let parameters = L::Parameters::tensors(parameters.block);
+            <L as TypedLayer>::forward(Forward { parameters, x: sample(x, index), y: Tensor::view_mut(y) });
         }
     }
 
     fn backward<T: Real>(
         super::Backward { parameters, x, y, dy, mut dx, mut scratch, context, .. }: super::Backward<T>,
     ) {
-        let [x_buffer, y_buffer, dy_buffer, dx_buffer, unwanted] =
-            const { backward_scratch::<L>() }.map(|len| split_off(&mut scratch, 1, len));
+        let unwanted_dx = split_off(&mut scratch, 1, L::Input::LEN);
         let gradients = parameters.gradient.unwrap_or_else(|| {
+            let unwanted = &mut scratch[..parameters.values.len()];
             bytemuck::fill_zeroes(unwanted);
             unwanted
         });
-        for sample in 0..context.samples {
-            let mut run = |dx: &mut Tensor<L::Input, T>| {
-                <L as TypedLayer>::backward(Backward {
-                    parameters: L::Parameters::tensors(parameters.values),
-                    gradients: L::Parameters::gradients(gradients),
-                    x: read(x, sample, x_buffer),
-                    y: read(y, sample, y_buffer),
-                    dy: read(dy, sample, dy_buffer),
-                    dx,
-                });
-            };
-            match &mut dx {
-                Some(dx) => write(dx, sample, dx_buffer, run),
-                None => run(Tensor::view_mut(dx_buffer)),
-            }
+        for index in 0..context.samples {
+            <L as TypedLayer>::backward(Backward {
+                parameters: L::Parameters::tensors(parameters.values),
+                gradients: L::Parameters::gradients(gradients),
+                x: sample(x, index),
+                y: sample(y, index),
+                dy: sample(dy, index),
+                dx: Tensor::view_mut(dx.as_mut().map_or(unwanted_dx, |dx| &mut dx[index * L::Input::LEN..])),
+            });
         }
     }
 }

@@ -63,11 +63,15 @@ impl<In: Shape, const INPUT: usize> Shape for Nth<In, INPUT> {
     const DIMS: Dims = In::EACH[crate::kernel::min(INPUT, In::EACH.len() - 1)];
 }
 
-/// The passes of a layer that is made of others. A plan runs its leaves instead.
+/// What follows from the children of a layer that receives `$input`. It has no passes: a plan runs its leaves instead.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! __no_passes {
-    () => {
+macro_rules! __from_children {
+    ($input:ty) => {
+        const MULTIPLY_ADDS: usize =
+            $crate::layer::Child::multiply_adds(<Self as $crate::layer::Layer<$input>>::CHILDREN);
+        const MIXES_SAMPLES: bool = $crate::layer::Child::mix_samples(<Self as $crate::layer::Layer<$input>>::CHILDREN);
+
         fn forward<__T: $crate::Real>(_: $crate::layer::Forward<'_, __T>) {
             const { panic!("a block has no pass of its own: to put it inside a layer, declare that layer as a block") }
         }
@@ -83,7 +87,7 @@ macro_rules! __no_passes {
 #[macro_export]
 macro_rules! __visit_children {
     ($input:ty, [$($forward:tt)*], [$($reversed:tt)*]) => {
-        $crate::__no_passes!();
+        $crate::__from_children!($input);
 
         #[inline(always)]
         fn visit<__At: $crate::__private::Position, __V: $crate::__private::Visitor>(visitor: &mut __V) {

@@ -6,7 +6,7 @@
 use super::{Graph, Network};
 use crate::layer::visit::{Position, Visitor};
 use crate::layer::{Child, Fault, Kind, Layer, Name};
-use crate::plan::Planned;
+use crate::plan::{Planned, graph::node_count};
 use crate::{Dense, Identity, Real, Relu, Shape, Shape1};
 use bytemuck::{Pod, Zeroable};
 use core::marker::PhantomData;
@@ -174,7 +174,7 @@ where
     const CHILDREN: &'static [Child] = Hidden::To::<OUT>::CHILDREN.0.split_at(Hidden::To::<OUT>::CHILDREN.1).0;
     const FAULT: Fault =
         Fault::unless_vector(In::DIMS, IN, Name::new("Mlp", &[In::LEN, OUT])).or(Hidden::To::<OUT>::FAULT);
-    crate::__no_passes!();
+    crate::__from_children!(In);
 
     #[inline(always)]
     fn visit<At: Position, V: Visitor>(visitor: &mut V) {
@@ -189,7 +189,7 @@ where
 {
     type Inputs = Shape1<IN>;
     type Outputs = Shape1<OUT>;
-    type Plan<const LAYERS: usize> = Planned<Self, Shape1<IN>, { DEEPEST + 3 }, LAYERS>;
+    type Plan<const LAYERS: usize> = Planned<Self, Shape1<IN>, { node_count(1, DEEPEST, 1) }, LAYERS>;
     type Block<T: Real> = <Hidden::To<OUT> as Stack<A, Last>>::Block<T>;
     type PredictionArena<T: Real> = [<Hidden::To<OUT> as Stack<A, Last>>::Outputs<T>; 2];
     /// Each output before and after its activation, and the gradients of both.

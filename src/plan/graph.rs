@@ -1,11 +1,12 @@
-//! A network as one list of nodes: its inputs, their transpositions, its leaves, and a transposition for each output.
+//! A network as one list of nodes.
 //!
-//! Tensors have their channels first and layers have them last, which is what the transpositions are for.
+//! Each input and each leaf has two: its own, and one for its output in the other [`Layout`], which runs only if a
+//! reader wants that. After those, each output has a node that copies it to the caller.
 
 use super::ALL_LAYERS;
 use super::output::OutputForm;
 use crate::Dims;
-use crate::layer::{Description, Kind, Memory, Reads, aligned};
+use crate::layer::{Description, Kind, Layout, Memory, Reads, aligned};
 use crate::shape::MOST_SHAPES;
 
 /// When a node's passes run.
@@ -36,6 +37,9 @@ pub struct Node {
     pub block_len: usize,
     /// Where its part of a sequence's state starts.
     pub state_start: usize,
+    /// How its output lies, and that output's channels and positions.
+    pub(super) layout: Layout,
+    pub(super) size: [usize; 2],
     pub(super) inputs: [usize; MOST_SHAPES],
     pub(super) input_count: usize,
 
@@ -67,9 +71,11 @@ impl Node {
         block_start: 0,
         block_len: 0,
         state_start: 0,
+        layout: Layout::Any,
+        size: [1, 1],
         inputs: [0; MOST_SHAPES],
         input_count: 0,
-        schedule: Schedule::InOrder,
+        schedule: Schedule::Never,
         then: None,
         applies_relu: false,
         sparse_len: 0,
@@ -84,8 +90,15 @@ impl Node {
         self.inputs.split_at(self.input_count).0
     }
 
-    const fn transposing(input: usize, size: [usize; 2]) -> Self {
-        Self { kind: Kind::Transpose(size), len: size[0] * size[1], inputs: [input; _], input_count: 1, ..Self::BLANK }
+    /// A node that runs, and gives a value of these sizes.
+    const fn giving(dims: &Dims, layout: Layout) -> Self {
+        let size = [dims.channels(), dims.positions()];
+        let layout = if size[0] == 1 || size[1] == 1 { Layout::Any } else { layout };
+        Self { len: dims.len(), layout, size, schedule: Schedule::InOrder, ..Self::BLANK }
+    }
+
+    const fn taking(self, kind: Kind, input: usize) -> Self {
+        Self { kind, inputs: [input; _], input_count: 1, ..self }
     }
 }
 
@@ -97,9 +110,16 @@ pub struct FlatGraph<'a> {
 }
 
 impl FlatGraph<'_> {
+    /// The node of a leaf.
     #[inline(always)]
-    pub const fn first_leaf(&self) -> usize {
-        2 * self.inputs
+    pub const fn leaf(&self, leaf: usize) -> usize {
+        2 * (self.inputs + leaf)
+    }
+
+    /// The leaf that a node belongs to. For an input it is past any leaf.
+    #[inline(always)]
+    pub const fn leaf_of(&self, node: usize) -> usize {
+        (node / 2).wrapping_sub(self.inputs)
     }
 
     #[inline(always)]
@@ -128,22 +148,24 @@ impl FlatGraph<'_> {
     }
 }
 
-pub const fn node_count(network: &Description) -> usize {
-    2 * network.inputs.len() + network.leaves + network.outputs.len()
+pub const fn node_count(inputs: usize, leaves: usize, outputs: usize) -> usize {
+    2 * (inputs + leaves) + outputs
+}
+
+pub const fn nodes_of(network: &Description) -> usize {
+    node_count(network.inputs.len(), network.leaves, network.outputs.len())
 }
 
 /// Writes the nodes for the output of the network's first `layers`. Gives the counts of nodes, inputs and outputs.
 pub const fn flatten(network: &Description, layers: usize, nodes: &mut [Node]) -> [usize; 3] {
-    let (inputs, mut transposed, mut input) = (network.inputs.len(), [0; MOST_SHAPES], 0);
+    let (inputs, mut input_nodes, mut input) = (network.inputs.len(), [0; MOST_SHAPES], 0);
     while input < inputs {
-        let dims = network.inputs[input];
-        nodes[input].len = dims.len();
-        nodes[inputs + input] = Node::transposing(input, [dims.channels(), dims.positions()]);
-        transposed[input] = inputs + input;
+        nodes[2 * input] = Node::giving(&network.inputs[input], Layout::RowMajor);
+        input_nodes[input] = 2 * input;
         input += 1;
     }
     let mut writer = Writer { nodes, next: 2 * inputs, state_start: 0 };
-    let root = Block { layer: network, inputs: transposed.split_at(inputs).0, first_leaf: 2 * inputs, start: 0 };
+    let root = Block { layer: network, inputs: input_nodes.split_at(inputs).0, first_node: 2 * inputs, start: 0 };
     writer.add(root);
 
     let (first_output, mut position) = (writer.next, 0);
@@ -168,7 +190,7 @@ pub const fn flatten(network: &Description, layers: usize, nodes: &mut [Node]) -
 struct Block<'a> {
     layer: &'a Description,
     inputs: &'a [usize],
-    first_leaf: usize,
+    first_node: usize,
     start: usize,
 }
 
@@ -177,7 +199,7 @@ impl Block<'_> {
     const fn node(&self, value: usize) -> usize {
         let Some(position) = value.checked_sub(self.inputs.len()) else { return self.inputs[value] };
         let child = &self.layer.graph[position];
-        self.first_leaf + child.first_leaf + child.layer.leaves - 1
+        self.first_node + 2 * (child.first_leaf + child.layer.leaves - 1)
     }
 }
 
@@ -203,7 +225,7 @@ impl Writer<'_> {
             self.add(Block {
                 layer: child.layer,
                 inputs: inputs.split_at(child.layer.inputs.len()).0,
-                first_leaf: self.next,
+                first_node: self.next,
                 start: block.start + block.layer.start_of(child),
             });
             position += 1;
@@ -211,28 +233,84 @@ impl Writer<'_> {
     }
 
     const fn add_leaf(&mut self, Block { layer, inputs, start, .. }: Block) {
-        let node = &mut self.nodes[self.next];
-        *node = Node {
+        let [wanted, given] = match layer.layouts {
+            // What only passes its input on takes no side.
+            [Layout::Any, _] if matches!(layer.kind, Kind::Copy) => [Layout::Any; 2],
+            [Layout::Any, _] => [self.cheaper_layout(inputs); 2],
+            layouts => layouts,
+        };
+        let mut node = Node {
             kind: layer.kind,
             reads: layer.reads,
             memory: layer.memory,
             mixes_samples: layer.mixes_samples,
             learns: layer.learns,
-            len: layer.output.len(),
             work: layer.multiply_adds.saturating_add((layer.input.len() + layer.output.len()).saturating_mul(8)),
             block_start: start,
             block_len: layer.block,
             state_start: self.state_start,
-            input_count: inputs.len(),
-            ..Node::BLANK
+            ..Node::giving(&layer.output, given)
         };
-        node.inputs.split_at_mut(inputs.len()).0.copy_from_slice(inputs);
+        while node.input_count < inputs.len() {
+            node.inputs[node.input_count] = self.in_layout(inputs[node.input_count], wanted);
+            node.input_count += 1;
+        }
+        if let (Layout::Any, Kind::Copy) = (layer.layouts[0], layer.kind) {
+            (node.schedule, node.replacement) = (Schedule::Never, Some(node.inputs[0]));
+        }
+        self.nodes[self.next] = node;
         self.state_start += aligned(layer.memory.state);
-        self.next += 1;
+        self.next += 2;
     }
 
     const fn add_output(&mut self, first_output: usize, output: usize, source: usize, dims: Dims) {
-        let node = Node::transposing(source, [dims.positions(), dims.channels()]);
+        let node = Node::giving(&dims, Layout::RowMajor).taking(Kind::Copy, self.in_layout(source, Layout::RowMajor));
         self.nodes[first_output + output] = Node { output: Some(output), state_start: self.state_start, ..node };
     }
+
+    /// The node of a value, past one that only passes it on.
+    const fn source(&self, value: usize) -> usize {
+        if let Some(source) = self.nodes[value].replacement { source } else { value }
+    }
+
+    /// How many of some values would have to be transposed anew to lie so.
+    const fn missing(&self, mut values: &[usize], layout: Layout) -> usize {
+        let mut count = 0;
+        while let [value, rest @ ..] = values {
+            let value = self.source(*value);
+            let has_both = self.nodes[value + 1].input_count > 0;
+            (count, values) = (count + (!has_both && differ(self.nodes[value].layout, layout)) as usize, rest);
+        }
+        count
+    }
+
+    const fn cheaper_layout(&self, values: &[usize]) -> Layout {
+        let is_cheaper = self.missing(values, Layout::RowMajor) < self.missing(values, Layout::ChannelsLast);
+        if is_cheaper { Layout::RowMajor } else { Layout::ChannelsLast }
+    }
+
+    /// The node that has a value in a layout.
+    const fn in_layout(&mut self, value: usize, layout: Layout) -> usize {
+        let value = self.source(value);
+        let Node { layout: own, size: [channels, positions], len, .. } = self.nodes[value];
+        if !differ(own, layout) {
+            return value;
+        }
+        let size = if let Layout::RowMajor = own { [channels, positions] } else { [positions, channels] };
+        let mut copied = &self.nodes[value];
+        while let Kind::Copy = copied.kind {
+            copied = &self.nodes[copied.inputs[0]];
+        }
+        let node = Node { len, schedule: Schedule::InOrder, ..Node::BLANK };
+        self.nodes[value + 1] = match copied.kind {
+            // The two transpositions cancel.
+            Kind::Transpose([rows, _]) if rows == size[1] => node.taking(Kind::Copy, copied.inputs[0]),
+            _ => node.taking(Kind::Transpose(size), value),
+        };
+        value + 1
+    }
+}
+
+const fn differ(a: Layout, b: Layout) -> bool {
+    matches!((a, b), (Layout::RowMajor, Layout::ChannelsLast) | (Layout::ChannelsLast, Layout::RowMajor))
 }

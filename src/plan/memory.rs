@@ -167,9 +167,9 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     const fn is_frozen(&self, index: usize) -> bool {
-        let (mut frozen, first_leaf) = (self.settings.frozen, self.graph.first_leaf());
+        let (mut frozen, leaf) = (self.settings.frozen, self.graph.leaf_of(index));
         while let [leaves, rest @ ..] = frozen {
-            if first_leaf + leaves.start <= index && index < first_leaf + leaves.end {
+            if leaves.start <= leaf && leaf < leaves.end {
                 return true;
             }
             frozen = rest;
@@ -231,7 +231,7 @@ impl Planner<'_> {
     const fn forward(&mut self, index: usize) {
         let (node, mut step) = (&self.graph.nodes[index], self.steps[index]);
         if let Kind::Input = node.kind {
-            return self.steps[index].output = Slot::Input(index);
+            return self.steps[index].output = Slot::Input(index / 2);
         }
         let input = self.steps[node.inputs[0]].output;
         step.is_in_place = matches!(node.schedule, Schedule::Fused) || self.may_overwrite_input(index);
@@ -309,7 +309,7 @@ impl Planner<'_> {
             return Share { slot: Slot::None, earlier };
         }
         let slot = match is_network_input && input.shares == 0 {
-            true => Slot::InputGradient(node.inputs[operand]),
+            true => Slot::InputGradient(node.inputs[operand] / 2),
             false => self.allocator.allocate(across_from(dy), value.len),
         };
         (input.gradient, input.lender) = (slot, None);

@@ -7,7 +7,7 @@
 //! | An increasing activation, then a max pool | The pool, then the activation on fewer numbers |
 //! | A convolution, then a max pool | A sparse gradient between the two |
 //! | A sigmoid or softmax that is only moved to an output | Its logits, so that a loss can take them |
-//! | An output that needs no transposition | Written by the node that makes it |
+//! | An output | Written by the node that makes it |
 //!
 //! Two nodes are joined only where the second is the first's only reader.
 
@@ -22,6 +22,10 @@ pub const fn rewrite(nodes: &mut [Node], outputs: usize) {
     let (first_output, mut index) = (nodes.len() - outputs, 0);
     count_readers(nodes, first_output);
     while index < nodes.len() {
+        if let Schedule::Never = nodes[index].schedule {
+            index += 1;
+            continue;
+        }
         follow_replacements(nodes, index);
         let node = &nodes[index];
         if index >= first_output {
@@ -30,7 +34,7 @@ pub const fn rewrite(nodes: &mut [Node], outputs: usize) {
                 None => form(nodes, index),
             };
             write_output_directly(nodes, index);
-        } else if node.readers == 0 || node.kind.is_copy() {
+        } else if node.readers == 0 || matches!(node.kind, Kind::Copy) {
             (nodes[index].schedule, nodes[index].replacement) = (Schedule::Never, Some(node.inputs[0]));
         } else {
             nodes[index].form = form(nodes, index);
@@ -50,7 +54,7 @@ const fn count_readers(nodes: &mut [Node], first_output: usize) {
         let (node, mut operand) = (nodes[index], 0);
         let readers = match node.readers {
             _ if index >= first_output => 1,
-            readers if readers == 0 || node.kind.is_copy() => readers,
+            readers if readers == 0 || matches!(node.kind, Kind::Copy) => readers,
             _ => 1,
         };
         while operand < node.inputs().len() {
@@ -110,10 +114,11 @@ const fn pool_before_activation(nodes: &mut [Node], pool: usize) {
 const fn pass_sparse_gradient(nodes: &mut [Node], pool: usize) {
     if let Kind::MaxPool = nodes[pool].kind
         && let Some(convolution) = private_input(nodes, pool)
-        && let Kind::Convolution { takes_sparse_gradient: true } = nodes[convolution].kind
+        && let Kind::Convolution { sparse_scratch: Some(scratch) } = nodes[convolution].kind
         && 3 * nodes[pool].len <= nodes[convolution].len
     {
         (nodes[pool].sparse_len, nodes[convolution].sparse_len) = (nodes[pool].len, nodes[pool].len);
+        nodes[convolution].memory.training_scratch = scratch;
     }
 }
 
@@ -121,7 +126,7 @@ const fn pass_sparse_gradient(nodes: &mut [Node], pool: usize) {
 const fn stop_at_logits(nodes: &mut [Node], mut reader: usize) -> Option<OutputForm> {
     while let Some(index) = private_input(nodes, reader) {
         let form = match nodes[index].kind {
-            Kind::Move => {
+            Kind::Transpose(_) => {
                 reader = index;
                 continue;
             }
@@ -142,7 +147,7 @@ const fn stop_at_logits(nodes: &mut [Node], mut reader: usize) -> Option<OutputF
 
 const fn write_output_directly(nodes: &mut [Node], index: usize) {
     let (source, output) = (nodes[index].inputs[0], nodes[index].output);
-    if nodes[index].kind.is_copy() && nodes[source].output.is_none() && !matches!(nodes[source].kind, Kind::Input) {
+    if nodes[source].output.is_none() && !matches!(nodes[source].kind, Kind::Input) {
         (nodes[source].output, nodes[index].schedule) = (output, Schedule::Never);
         if let Schedule::Fused = nodes[source].schedule {
             nodes[nodes[source].inputs[0]].output = output;
@@ -166,7 +171,7 @@ const fn form(nodes: &[Node], index: usize) -> OutputForm {
             _ => OutputForm::Plain,
         },
         Kind::Softmax { is_log: false, .. } => OutputForm::SoftmaxProbabilities,
-        Kind::Move | Kind::Transpose(_) | Kind::Slice | Kind::Dropout => form,
+        Kind::Copy | Kind::Transpose(_) | Kind::Slice | Kind::Dropout => form,
         Kind::MaxPool | Kind::AveragePool | Kind::Concat | Kind::Arithmetic(_) => form,
         _ => OutputForm::Plain,
     }

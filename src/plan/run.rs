@@ -41,7 +41,7 @@ fn enter<'a>(context: Context<'a>, graph: FlatGraph, index: usize, step: &Step) 
     Context {
         recording: step.records,
         training: context.training && !step.is_frozen,
-        seed: mix(mix(context.seed, 1), index.wrapping_sub(graph.first_leaf()) as u64),
+        seed: mix(mix(context.seed, 1), graph.leaf_of(index) as u64),
         applies_relu: node.applies_relu,
         sparse_len: node.sparse_len,
         ..context
@@ -192,9 +192,9 @@ fn other_input(node: &Node, operand: usize) -> Option<usize> {
     if let [first, second] = *node.inputs() { Some(if operand == 0 { second } else { first }) } else { None }
 }
 
-/// The size of the matrices that a node at an end of the network transposes.
+/// The size of the matrices that a node transposes, if the planner added it. For a copy they are single numbers.
 pub const fn transposed_size(node: &Node) -> [usize; 2] {
-    if let Kind::Transpose(size) = node.kind { size } else { [0; 2] }
+    if let Kind::Transpose(size) = node.kind { size } else { [1, 1] }
 }
 
 /// The forward pass of such a node.

@@ -15,7 +15,7 @@ use core::marker::PhantomData;
 
 /// Whether the steps of a constant plan are inlined. On a device that also keeps the plan's tables out of flash.
 const fn is_inlined<P: Plan>() -> bool {
-    !cfg!(debug_assertions) && (P::GRAPH.nodes.len() <= 32 || !HAS_SIMD)
+    !cfg!(debug_assertions) && (P::GRAPH.nodes.len() <= 64 || !HAS_SIMD)
 }
 
 /// Runs forward to the logits, by a plan that is a constant.
@@ -48,13 +48,16 @@ struct Walk<P, Run, const INLINED: bool>(Run, PhantomData<P>);
 trait NodeOf {
     const INDEX: usize;
     const NODE: &'static Node;
+    const RUNS: bool = matches!(Self::NODE.schedule, Schedule::InOrder);
+    /// The activation that was moved behind it, or else itself.
+    const MOVED: usize = if let Some(moved) = Self::NODE.then { moved } else { Self::INDEX };
 }
 
 /// The leaf at a position.
 struct Leaf<P, At>(PhantomData<(P, At)>);
 
 impl<P: Plan, At: Position> NodeOf for Leaf<P, At> {
-    const INDEX: usize = P::GRAPH.first_leaf() + At::LEAF;
+    const INDEX: usize = P::GRAPH.leaf(At::LEAF);
     const NODE: &'static Node = &P::GRAPH.nodes[Self::INDEX];
 }
 
@@ -67,22 +70,33 @@ impl<P: Plan, At: Position> Constant<Option<Activation>> for Leaf<P, At> {
     const SMALL: bool = true;
 }
 
-/// The transposition of an input or an output. Past the last, it is the last.
+/// The transposition of a leaf's output.
+struct Transposed<P, At>(PhantomData<(P, At)>);
+
+impl<P: Plan, At: Position> NodeOf for Transposed<P, At> {
+    const INDEX: usize = P::GRAPH.leaf(At::LEAF) + 1;
+    const NODE: &'static Node = &P::GRAPH.nodes[Self::INDEX];
+}
+
+/// The transposition of an input, or the copy of an output. Past the last, it is the last.
 struct End<P, const IS_OUTPUT: bool, const NUMBER: usize>(PhantomData<P>);
 
 impl<P: Plan, const IS_OUTPUT: bool, const NUMBER: usize> NodeOf for End<P, IS_OUTPUT, NUMBER> {
     const INDEX: usize = match IS_OUTPUT {
         true => P::GRAPH.first_output() + min(NUMBER, P::GRAPH.outputs - 1),
-        false => P::GRAPH.inputs + min(NUMBER, P::GRAPH.inputs - 1),
+        false => 2 * min(NUMBER, P::GRAPH.inputs - 1) + 1,
     };
     const NODE: &'static Node = &P::GRAPH.nodes[Self::INDEX];
 }
 
-/// Whether there is such a transposition, and it runs.
+/// Whether there is such a node, and it runs.
 const fn end_runs<P: Plan>(is_output: bool, number: usize) -> bool {
-    let (first, count) =
-        if is_output { (P::GRAPH.first_output(), P::GRAPH.outputs) } else { (P::GRAPH.inputs, P::GRAPH.inputs) };
-    number < count && matches!(P::GRAPH.nodes[first + number].schedule, Schedule::InOrder)
+    let (index, count) = if is_output {
+        (P::GRAPH.first_output() + number, P::GRAPH.outputs)
+    } else {
+        (2 * number + 1, P::GRAPH.inputs)
+    };
+    number < count && matches!(P::GRAPH.nodes[index].schedule, Schedule::InOrder)
 }
 
 /// Calls `$walk.transpose` for each input or each output that needs it.
@@ -149,13 +163,16 @@ impl<P: Plan, T: Real, const INLINED: bool> Visitor for Walk<P, ForwardRun<'_, '
 
     #[inline(always)]
     fn leaf<L: Layer<In>, In: Shape, At: Position>(&mut self) {
-        if const { matches!(Leaf::<P, At>::NODE.schedule, Schedule::InOrder) } {
+        if const { Leaf::<P, At>::RUNS } {
             let layer = if const { INLINED && is_tiny::<L, In>() } {
                 inlined_forward::<L, In, T>
             } else {
                 called_forward::<L, In, T>
             };
             self.step(Leaf::<P, At>::INDEX, layer);
+        }
+        if const { Transposed::<P, At>::RUNS } {
+            self.transpose::<Transposed<P, At>>();
         }
     }
 
@@ -166,9 +183,14 @@ impl<P: Plan, T: Real, const INLINED: bool> Visitor for Walk<P, ForwardRun<'_, '
 
     #[inline(always)]
     fn max_pool<L: Sparse<In>, In: Shape, At: Position>(&mut self) {
-        self.leaf::<L, In, At>();
-        if let Some(moved) = const { Leaf::<P, At>::NODE.then } {
-            self.step(moved, activation::forward::<Leaf<P, At>, L::Out, T>);
+        if const { Leaf::<P, At>::RUNS } {
+            self.step(Leaf::<P, At>::INDEX, called_forward::<L, In, T>);
+        }
+        if const { Leaf::<P, At>::NODE.then.is_some() } {
+            self.step(Leaf::<P, At>::MOVED, activation::forward::<Leaf<P, At>, L::Out, T>);
+        }
+        if const { Transposed::<P, At>::RUNS } {
+            self.transpose::<Transposed<P, At>>();
         }
     }
 }
@@ -197,6 +219,9 @@ impl<P: Plan, T: Real, const INLINED: bool> Visitor for Walk<P, BackwardRun<'_, 
 
     #[inline(always)]
     fn leaf<L: Layer<In>, In: Shape, At: Position>(&mut self) {
+        if const { Transposed::<P, At>::RUNS } {
+            self.transpose::<Transposed<P, At>>();
+        }
         if const { matches!(Leaf::<P, At>::NODE.schedule, Schedule::InOrder | Schedule::Fused) } {
             let layer = if const { INLINED && is_tiny::<L, In>() } {
                 inlined_backward::<L, In, T>
@@ -218,9 +243,16 @@ impl<P: Plan, T: Real, const INLINED: bool> Visitor for Walk<P, BackwardRun<'_, 
 
     #[inline(always)]
     fn max_pool<L: Sparse<In>, In: Shape, At: Position>(&mut self) {
-        if let Some(moved) = const { Leaf::<P, At>::NODE.then } {
-            self.step(moved, activation::backward::<Leaf<P, At>, L::Out, T>);
+        if const { Transposed::<P, At>::RUNS } {
+            self.transpose::<Transposed<P, At>>();
         }
-        self.convolution::<L, In, At>();
+        if const { Leaf::<P, At>::NODE.then.is_some() } {
+            self.step(Leaf::<P, At>::MOVED, activation::backward::<Leaf<P, At>, L::Out, T>);
+        }
+        if const { Leaf::<P, At>::NODE.sparse_len > 0 } {
+            self.step(Leaf::<P, At>::INDEX, sparse_backward::<L, In, T>);
+        } else if const { Leaf::<P, At>::RUNS } {
+            self.step(Leaf::<P, At>::INDEX, called_backward::<L, In, T>);
+        }
     }
 }

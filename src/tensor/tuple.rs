@@ -60,7 +60,11 @@ pub type Tensors<S, T = f32> = <S as Shapes>::Tensors<T>;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tensor, or a tuple of tensors, of `{T}` with the shape `{S}`"
 )]
-pub trait TensorsOf<S, T>: Zeroable + Copy + Debug + Send + Sync + 'static {}
+pub trait TensorsOf<S: Shapes, T: Real>: Zeroable + Copy + Debug + Send + Sync + 'static {
+    /// The same batch, which the compiler then knows to be of `S`.
+    #[doc(hidden)]
+    fn of_shapes(batch: &[Self]) -> &[Tensors<S, T>];
+}
 
 /// `*to = *from`, without passing through the stack in a debug build.
 #[inline(always)]
@@ -68,7 +72,12 @@ pub fn copy<S: Shapes, T: Real>(from: &Tensors<S, T>, to: &mut Tensors<S, T>) {
     core::slice::from_mut(to).copy_from_slice(core::slice::from_ref(from));
 }
 
-impl<S: TensorShape, T: Real> TensorsOf<S, T> for Tensor<S, T> {}
+impl<S: TensorShape, T: Real> TensorsOf<S, T> for Tensor<S, T> {
+    #[inline(always)]
+    fn of_shapes(batch: &[Self]) -> &[Self] {
+        batch
+    }
+}
 
 impl<S: TensorShape> Shapes for S {
     type Tensors<T: Real> = Tensor<S, T>;
@@ -117,7 +126,12 @@ impl<S: TensorShape> Shapes for S {
 
 macro_rules! tensor_tuple {
     ($($index:tt $shape:ident $_second:ident $_third:ident)+) => {
-        impl<$($shape: TensorShape,)+ T: Real> TensorsOf<($($shape,)+), T> for ($(Tensor<$shape, T>,)+) {}
+        impl<$($shape: TensorShape,)+ T: Real> TensorsOf<($($shape,)+), T> for ($(Tensor<$shape, T>,)+) {
+            #[inline(always)]
+            fn of_shapes(batch: &[Self]) -> &[Self] {
+                batch
+            }
+        }
 
         impl<$($shape: TensorShape),+> Shapes for ($($shape,)+) {
             type Tensors<T: Real> = ($(Tensor<$shape, T>,)+);

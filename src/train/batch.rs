@@ -7,7 +7,7 @@ use super::metrics::Metrics;
 use crate::data::{Augment, Dataset};
 use crate::kernel::Fixed;
 use crate::kernel::rows::{Elements, sum_times_zero};
-use crate::layer::{Context, mix};
+use crate::layer::{Context, mix, split_off};
 use crate::network::batches::{gather, load, sample_len, shared, split_each, store};
 use crate::network::buffer::Buffer;
 use crate::network::run::{self, PlanOf};
@@ -15,7 +15,7 @@ use crate::network::workers::{Job, MicroBatches, first_of, run_jobs};
 use crate::plan::memory::MemoryPlan;
 use crate::plan::output::{OutputSet, activate};
 use crate::plan::run::{BackwardRun, ForwardRun};
-use crate::plan::walk;
+use crate::plan::{Plan, walk};
 use crate::{Error, Graph, Real, Shape, Shapes, Tensors, threads};
 use alloc::{boxed::Box, vec::Vec};
 use core::{any::Any, ops::Range};
@@ -93,6 +93,8 @@ struct Progress {
 pub struct Workers {
     threads: Vec<Worker>,
     jobs: Vec<Job<Progress>>,
+    tiny_gradient: Buffer,
+    tiny_memory: Buffer,
 }
 
 /// Some time steps of a batch, and all that is needed to run them.
@@ -114,6 +116,9 @@ pub struct Batch<'a, N: Graph, T, L, D: ?Sized> {
     pub seed: u64,
     pub network: core::marker::PhantomData<fn() -> N>,
 }
+
+/// The most numbers that the step of a tiny network works on.
+const TINY: usize = 1024;
 
 /// How many sequences go through a recurrent network together.
 const SEQUENCES: usize = 16;
@@ -195,6 +200,27 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         })?;
         jobs.iter_mut().for_each(|job| metrics.absorb(&mut job.own.metrics));
         Ok(jobs[0].gradient.take(end - start))
+    }
+
+    /// Whether a step on one sample is so little work that cutting up memory would be most of it.
+    pub const IS_TINY: bool = {
+        let sample = sample_len::<N::Inputs>() + 4 * sample_len::<N::Outputs>() + run::state_len::<N>();
+        let len = N::DESCRIPTION.block + sample + PlanOf::<N>::TRAINING.totals.arena_len(1);
+        len <= TINY && N::Inputs::EACH.len() + N::Outputs::EACH.len() == 2 && !D::HAS_STEPS
+    };
+
+    /// [`run`](Self::run) for one sample of a tiny network with nothing frozen, where every offset is a constant.
+    #[inline(always)]
+    pub fn run_tiny<'w>(mut self, workers: &'w mut Workers, metrics: &mut Metrics) -> &'w mut [T] {
+        self.plan = const { PlanOf::<N>::TRAINING };
+        let (indices, [start, end]) = (Indices::Run { start: self.indices.get(0), len: 1 }, self.plan.totals.learned);
+        let gradient = workers.tiny_gradient.take(end - start);
+        let mut numbers = workers.tiny_memory.take(TINY);
+        let state = split_off(&mut numbers, 1, const { run::state_len::<N>() });
+        bytemuck::fill_zeroes(state);
+        let memory = Memory { numbers, state, tuples: &mut Spare(None) };
+        self.pass::<true>(indices, self.context(indices, 1), gradient, memory, metrics);
+        gradient
     }
 
     #[inline(always)]

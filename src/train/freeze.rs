@@ -39,6 +39,7 @@ pub struct TrainingPlan {
     pub sizes: MicroBatches,
     /// The parts of the model that are frozen, in order.
     pub frozen: Vec<Range<usize>>,
+    pub freezes_nothing: bool,
 }
 
 impl Planner {
@@ -63,8 +64,9 @@ impl TrainingPlan {
         let totals =
             memory::plan(graph, Settings { has_input_gradient: false, frozen, ..Settings::TRAINING }, &mut steps);
         let frozen_nodes = graph.nodes.iter().zip(&steps).filter(|(node, step)| step.is_frozen && node.block_len > 0);
+        let freezes_nothing = frozen.is_empty();
         let frozen = frozen_nodes.map(|(node, _)| node.block_start..node.block_start + node.block_len).collect();
-        Self { owner, steps, totals, sizes: sizes(&totals, true), frozen }
+        Self { owner, steps, totals, sizes: sizes(&totals, true), frozen, freezes_nothing }
     }
 
     #[inline]

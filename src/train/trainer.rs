@@ -338,7 +338,10 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
         batch.weigh();
 
         let mut metrics = Metrics { weight: batch.weight, ..Metrics::default() };
-        let numbers = batch.run(&mut self.workers, &mut metrics)?;
+        let numbers = match const { Batch::<N, T, L, D>::IS_TINY } && indices.len() == 1 && plan.freezes_nothing {
+            true => batch.run_tiny(&mut self.workers, &mut metrics),
+            false => batch.run(&mut self.workers, &mut metrics)?,
+        };
         let factored_samples = if keeps_factors { indices.len() } else { 0 };
         let gradient = Gradient { numbers, start: totals.learned[0], frozen: &plan.frozen, factored_samples };
         if !metrics.loss.is_finite() || metrics.weight > 0.0 && self.optimizer.apply(model, gradient).is_err() {

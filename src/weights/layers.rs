@@ -3,8 +3,6 @@
 use super::Weights;
 use crate::Error;
 use crate::layer::{Description, Kind};
-use crate::plan::ALL_LAYERS;
-use crate::plan::graph::{Node, flatten, node_count};
 use alloc::string::{String, ToString};
 use alloc::{collections::BTreeSet, format, vec, vec::Vec};
 
@@ -15,11 +13,16 @@ const LAYERS_KEY: &str = "shapewise.layers";
 /// What [`wiring`] gives, if that is anything.
 const WIRING_KEY: &str = "shapewise.wiring";
 
-/// The layers that change what a model predicts. A residual block is followed by the number of layers in each path.
+/// Whether a layer changes what a model predicts.
+fn is_listed(layer: &Description) -> bool {
+    !matches!(layer.name.as_str(), "Identity" | "Dropout")
+}
+
+/// The layers that do. A residual block is followed by the number of layers in each path.
 fn layer_list(network: &'static Description) -> Vec<[String; 2]> {
     let mut list = Vec::new();
     network.each_layer(&mut |path, layer, _| {
-        if !matches!(layer.name.as_str(), "Identity" | "Dropout") {
+        if is_listed(layer) {
             let paths: String =
                 layer.children.iter().map(|child| format!(" {}", layer_list(child.layer).len())).collect();
             list.push([path.to_string(), format!("{}{paths}", layer.name)]);
@@ -37,24 +40,36 @@ fn is_wired(layer: &Description) -> bool {
         .any(|child| names_inputs && !child.inputs.is_empty() || child.output.is_some() || is_wired(child.layer))
 }
 
-/// A JSON list of what each layer takes, and then each output. Values are numbered from the inputs on, without copies.
+/// A JSON list with the values that each input, listed layer and output takes. Each is numbered by its place in the list.
 fn wiring(network: &Description) -> Option<String> {
     if !is_wired(network) {
         return None;
     }
-    let mut nodes = vec![Node::BLANK; node_count(network)];
-    let [len, ..] = flatten(network, ALL_LAYERS, &mut nodes);
-    let (mut values, mut list) = (Vec::new(), Vec::<Vec<usize>>::new());
-    for node in &nodes[..len] {
-        let inputs: Vec<usize> = node.inputs().iter().map(|&input| values[input]).collect();
-        if matches!(node.kind, Kind::Copy | Kind::Dropout | Kind::Transpose(_)) && node.output.is_none() {
-            values.push(inputs[0]);
-        } else {
-            values.push(list.len());
-            list.push(inputs);
+    let mut list = vec![Vec::new(); network.inputs.len()];
+    let values = wire(network, (0..list.len()).collect(), &mut list);
+    let mut outputs = vec![vec![values[values.len() - 1]]; network.outputs.len()];
+    for (child, &value) in network.graph.iter().zip(&values[network.inputs.len()..]) {
+        if let Some(output) = child.output {
+            outputs[output] = vec![value];
         }
     }
-    Some(serde_json::json!(list).to_string())
+    Some(serde_json::json!([list, outputs].concat()).to_string())
+}
+
+/// Lists the leaves of a layer, given the values that it takes. Returns those followed by the value of each child.
+fn wire(layer: &Description, mut values: Vec<usize>, list: &mut Vec<Vec<usize>>) -> Vec<usize> {
+    if layer.graph.is_empty() && is_listed(layer) {
+        list.push(values);
+        return vec![list.len() - 1];
+    }
+    for child in layer.graph {
+        let taken = match child.inputs {
+            [] => vec![values[values.len() - 1]],
+            inputs => inputs.iter().map(|&input| values[input]).collect(),
+        };
+        values.extend(wire(child.layer, taken, list).last());
+    }
+    values
 }
 
 impl Weights {
@@ -106,7 +121,7 @@ impl Weights {
         let Some(noted) = self.noted_layers()? else { return Ok(()) };
         let (mut noted, mut names, mut lost) = (noted.iter(), BTreeSet::new(), None);
         network.each_layer(&mut |_, layer, _| {
-            if !matches!(layer.name.as_str(), "Identity" | "Dropout")
+            if is_listed(layer)
                 && let Some([path, _]) = noted.next().filter(|[_, saved]| saved == layer.name.as_str())
             {
                 let mut own = layer.tensors_from(0).map(|(tensor, _)| format!("{path}.{}", tensor.name));

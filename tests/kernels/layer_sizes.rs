@@ -120,16 +120,11 @@ fn compare_sparse<G: Geometry>() {
     let sparse = sparse::Sparse::new(it, samples);
     let Trial { x, dx, weights, weight_gradient, .. } = &sparse.trial;
     assert_gives!("dx", dx, |T| written(dx.len(), |dx| sparse.with_picks(|picks| {
-        convolution::picked_input_gradient::<G, T>(picks, &narrow(weights), dx, &mut room(it.backward_room(), samples));
+        convolution::picked_input_gradient::<G, T>(picks, &narrow(weights), dx, &mut room(it.sparse_room(), samples));
     })));
     let before = noise("before", weights.len());
     assert_gives!("dW", plus(&before, weight_gradient), |T| after(&before, |sums| sparse.with_picks(|picks| {
-        convolution::add_picked_weight_gradient::<G, T>(
-            &narrow(x),
-            picks,
-            sums,
-            &mut room(it.backward_room(), samples),
-        );
+        convolution::add_picked_weight_gradient::<G, T>(&narrow(x), picks, sums, &mut room(it.sparse_room(), samples));
     })));
 }
 

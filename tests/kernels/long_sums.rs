@@ -113,7 +113,7 @@ fn compare_picked_gradient<G: Geometry>(one_channel: &Trial, tolerance: f64) {
     let picks = Picks { batch: &batch, len: batch.len(), count: MILLION };
     assert_on_each("picks", &for_each_weight::<G>(one_channel), tolerance, &|| {
         let mut sums = vec![0.0; it.weight_count()];
-        add_picked_weight_gradient::<G, f32>(&x, picks, &mut sums, &mut room(it.backward_room(), 1));
+        add_picked_weight_gradient::<G, f32>(&x, picks, &mut sums, &mut room(it.sparse_room(), 1));
         sums
     });
 }

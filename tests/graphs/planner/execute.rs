@@ -2,7 +2,7 @@
 
 use super::random::RandomGraph;
 use crate::support::noise;
-use shapewise::__plan::graph::{FlatGraph, Node, Schedule, flatten, node_count};
+use shapewise::__plan::graph::{FlatGraph, Node, Schedule, flatten, nodes_of};
 use shapewise::__plan::memory::{self, Settings, Step, Totals};
 use shapewise::__plan::output::OutputForm;
 use shapewise::__plan::rewrite::rewrite;
@@ -29,10 +29,16 @@ thread_local! {
 impl<'a> Planned<'a> {
     /// A plan that does not reuse memory is not rewritten either.
     pub fn new(random: &'a RandomGraph, settings: Settings<'a>) -> Self {
-        let mut nodes = vec![Node::BLANK; node_count(random.description)];
+        let mut nodes = vec![Node::BLANK; nodes_of(random.description)];
         let [_, inputs, outputs] = flatten(random.description, ALL_LAYERS, &mut nodes);
         if settings.reuses {
             rewrite(&mut nodes, outputs);
+        }
+        // Where two transpositions cancel, the first may be left without a reader.
+        for index in (1..nodes.len() - outputs).rev().filter(|_| !settings.reuses) {
+            if !nodes[index..].iter().any(|node| node.schedule != Schedule::Never && node.inputs().contains(&index)) {
+                nodes[index].schedule = Schedule::Never;
+            }
         }
         let mut steps = vec![Step::BLANK; nodes.len()];
         let totals = memory::plan(FlatGraph { nodes: &nodes, inputs, outputs }, settings, &mut steps);
@@ -50,16 +56,17 @@ impl<'a> Planned<'a> {
     /// The nodes that run, in order, without the inputs.
     pub fn order(&self) -> Vec<usize> {
         let graph = self.graph();
-        (2 * graph.inputs..2 * self.nodes.len()).filter_map(|turn| graph.at_turn(turn)).collect()
+        let order = (0..2 * self.nodes.len()).filter_map(|turn| graph.at_turn(turn));
+        order.filter(|&index| !matches!(self.nodes[index].kind, Kind::Input)).collect()
     }
 
     fn passes(&self, index: usize) -> (fn(Forward<f64>), fn(Backward<f64>)) {
         let node = &self.nodes[index];
-        if let Kind::Transpose(_) = node.kind {
+        if index % 2 == 1 || index >= self.graph().first_output() {
             SIZE.set(transposed_size(node));
             return (|pass| transpose(SIZE.get(), pass), |pass| transpose_back(SIZE.get(), pass));
         }
-        let leaf = self.random.leaves[index - self.graph().first_leaf()];
+        let leaf = self.random.leaves[self.graph().leaf_of(index)];
         (leaf.forward, if node.sparse_len > 0 { leaf.sparse.unwrap() } else { leaf.backward })
     }
 

@@ -58,7 +58,7 @@ static LEAVES: LazyLock<Vec<Leaf>> = LazyLock::new(|| {
         keeping_shape::<Dot>(),
         keeping_shape::<Vector>(),
         pooling.repeat(4),
-        leaves!(Large: AvgPool<2>, GlobalAvgPool, ChannelsLast, Slice<0, 4>),
+        leaves!(Large: AvgPool<2>, GlobalAvgPool, ChannelsFirst, ChannelsLast, Slice<0, 4>, LayerNorm<4>, Reshape<Large>),
         leaves!(Small: GlobalAvgPool, Flatten, Reshape<Shape3<2, 2, 4>>),
         leaves!(Shape3<2, 2, 4>: Reshape<Small>),
         leaves!(Shape1<16>: Slice<5, 9>, Reshape<Small>, Softmax),

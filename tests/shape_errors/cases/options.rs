@@ -76,6 +76,10 @@ network! {
     struct NotAnOption: Shape1<4> -> Shape1<4> {
         Dense<4, 4, Relu>, // error
     }
+
+    struct NoOption: Shape1<4> -> Shape1<4> {
+        Dense<4, 4, Shape1<4>>, // error
+    }
 }
 
 network! {
