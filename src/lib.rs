@@ -134,6 +134,7 @@ mod manual {
     }
     pages! {
         Readme: "../README.md",
+        Attention: "../docs/attention.md",
         Files: "../docs/files.md",
         Firmware: "../docs/firmware.md",
         Layers: "../docs/layers.md",
@@ -141,6 +142,7 @@ mod manual {
         Onnx: "../docs/onnx.md",
         Pictures: "../docs/pictures.md",
         Pytorch: "../docs/pytorch.md",
+        Sequences: "../docs/sequences.md",
         Shapes: "../docs/shapes.md",
         Training: "../docs/training.md",
     }

@@ -8,6 +8,7 @@
 #![allow(clippy::needless_range_loop, reason = "indexed loops over registers unroll, and read as the formulas do")]
 #![allow(missing_docs, reason = "only `internals` makes these public")]
 
+pub(crate) mod attention;
 pub(crate) mod convolution;
 mod depthwise;
 mod direct;
@@ -19,6 +20,7 @@ pub(crate) mod matrix;
 mod picks;
 pub(crate) mod pool;
 mod product;
+pub(crate) mod resample;
 pub(crate) mod rows;
 mod single;
 pub(crate) mod sum;

@@ -2,6 +2,18 @@
 
 pub(crate) mod activation;
 mod arithmetic;
+mod attention;
+mod conv_transpose;
+mod group_norm;
+mod last_step;
+mod matmul;
+mod pad;
+mod positions;
+mod prelu;
+mod shuffle;
+mod transformer;
+mod upsample;
+
 mod batch_norm;
 mod causal;
 mod concat;
@@ -10,6 +22,7 @@ mod dense;
 pub(crate) mod description;
 mod dropout;
 mod fault;
+mod global_pool;
 mod gru;
 pub(crate) mod kind;
 mod layer_norm;
@@ -42,29 +55,40 @@ pub(crate) use pass::{mix, split_off};
 pub use text::Name;
 
 /// Every layer and option, for the crate's root and its prelude.
+#[allow(unused_imports)]
 pub(crate) mod all {
-    pub use super::activation::{
-        Elu, Gelu, GeluTanh, HardSigmoid, HardSwish, LeakyRelu, Relu, Relu6, Sigmoid, Swish, Tanh,
-    };
+    pub use super::activation::*;
     pub use super::arithmetic::{Add, Div, Mul, Sub};
+    pub use super::attention::*;
     pub use super::batch_norm::BatchNorm;
     pub use super::concat::{Concat, Slice};
     pub use super::conv::{Conv, Conv1d};
+    pub use super::conv_transpose::*;
     pub use super::dense::Dense;
     pub use super::dropout::Dropout;
+    pub use super::global_pool::*;
+    pub use super::group_norm::*;
     pub use super::gru::Gru;
-    pub use super::layer_norm::LayerNorm;
+    pub use super::last_step::*;
+    pub use super::layer_norm::*;
     pub use super::lstm::Lstm;
+    pub use super::matmul::*;
     pub use super::options::{
-        Axis, Causal, CeilMode, Dilation, Epsilon, ExcludePad, Groups, Momentum, NoAffine, NoBias, Pad, STRIDE1,
-        STRIDE2, STRIDE3, STRIDE4, Same, Stride,
+        Affine, AlignCorners, Axis, Bidirectional, Bilinear, Causal, CeilMode, Dilation, Epsilon, ExcludePad, Groups,
+        Momentum, NoAffine, NoBias, OutputPad, Pad, STRIDE1, STRIDE2, STRIDE3, STRIDE4, Same, Streaming, Stride,
     };
-    pub use super::pool::{AvgPool, AvgPool1d, AvgPool2d, GlobalAvgPool, MaxPool, MaxPool1d, MaxPool2d};
+    pub use super::pad::*;
+    pub use super::pool::{AvgPool, AvgPool1d, AvgPool2d, MaxPool, MaxPool1d, MaxPool2d};
+    pub use super::positions::*;
+    pub use super::prelu::*;
     pub use super::reshape::{ChannelsFirst, ChannelsLast, Flatten, Identity, Reshape};
     pub use super::residual::Residual;
     pub use super::rnn::Rnn;
+    pub use super::shuffle::*;
     pub use super::softmax::{LogSoftmax, Softmax};
     pub use super::standardize::Standardize;
+    pub use super::transformer::*;
+    pub use super::upsample::*;
 }
 
 use crate::{Real, Shape};

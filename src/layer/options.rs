@@ -14,13 +14,14 @@ pub trait LayerOption: 'static {
 #[derive(Clone, Copy)]
 pub struct Options {
     /// A bit for each kind of option that was given, and for each that was given twice.
-    given: u16,
-    repeated: u16,
+    given: u32,
+    repeated: u32,
     /// These two are down, then across.
     stride: [usize; 2],
     dilation: [usize; 2],
     /// Top, left, bottom, right.
     pad: [usize; 4],
+    pub output_pad: [usize; 2],
     pub groups: usize,
     pub axis: usize,
     epsilon: [u64; 2],
@@ -30,23 +31,29 @@ pub struct Options {
 }
 
 impl Options {
-    pub const STRIDE: u16 = 1;
-    pub const DILATION: u16 = 1 << 1;
-    pub const PAD: u16 = 1 << 2;
-    pub const SAME: u16 = 1 << 3;
-    pub const CAUSAL: u16 = 1 << 4;
-    pub const GROUPS: u16 = 1 << 5;
-    pub const NO_BIAS: u16 = 1 << 6;
-    pub const NO_AFFINE: u16 = 1 << 7;
-    pub const CEIL_MODE: u16 = 1 << 8;
-    pub const EXCLUDE_PAD: u16 = 1 << 9;
-    pub const EPSILON: u16 = 1 << 10;
-    pub const MOMENTUM: u16 = 1 << 11;
-    pub const AXIS: u16 = 1 << 12;
+    pub const STRIDE: u32 = 1;
+    pub const DILATION: u32 = 1 << 1;
+    pub const PAD: u32 = 1 << 2;
+    pub const SAME: u32 = 1 << 3;
+    pub const CAUSAL: u32 = 1 << 4;
+    pub const GROUPS: u32 = 1 << 5;
+    pub const NO_BIAS: u32 = 1 << 6;
+    pub const NO_AFFINE: u32 = 1 << 7;
+    pub const CEIL_MODE: u32 = 1 << 8;
+    pub const EXCLUDE_PAD: u32 = 1 << 9;
+    pub const EPSILON: u32 = 1 << 10;
+    pub const MOMENTUM: u32 = 1 << 11;
+    pub const AXIS: u32 = 1 << 12;
+    pub const OUTPUT_PAD: u32 = 1 << 13;
+    pub const BILINEAR: u32 = 1 << 14;
+    pub const ALIGN_CORNERS: u32 = 1 << 15;
+    pub const AFFINE: u32 = 1 << 16;
+    pub const BIDIRECTIONAL: u32 = 1 << 17;
+    pub const STREAMING: u32 = 1 << 18;
 
     /// The first of these kinds, as it is written.
-    const fn spell(kinds: u16) -> &'static str {
-        const NAMES: [&str; 13] = [
+    const fn spell(kinds: u32) -> &'static str {
+        const NAMES: [&str; 19] = [
             "Stride",
             "Dilation",
             "Pad",
@@ -60,6 +67,12 @@ impl Options {
             "Epsilon",
             "Momentum",
             "Axis",
+            "OutputPad",
+            "Bilinear",
+            "AlignCorners",
+            "Affine",
+            "Bidirectional",
+            "Streaming",
         ];
         NAMES[kinds.trailing_zeros() as usize]
     }
@@ -70,6 +83,7 @@ impl Options {
         stride: [1; 2],
         dilation: [1; 2],
         pad: [0; 4],
+        output_pad: [0; 2],
         groups: 1,
         axis: 0,
         epsilon: [1, 100_000],
@@ -91,6 +105,7 @@ impl Options {
                 Self::STRIDE => all.stride = next.stride,
                 Self::DILATION => all.dilation = next.dilation,
                 Self::PAD => all.pad = next.pad,
+                Self::OUTPUT_PAD => all.output_pad = next.output_pad,
                 Self::GROUPS => all.groups = next.groups,
                 Self::AXIS => all.axis = next.axis,
                 Self::EPSILON => all.epsilon = next.epsilon,
@@ -103,12 +118,12 @@ impl Options {
     }
 
     /// Whether any of these kinds was given.
-    pub const fn has(&self, kinds: u16) -> bool {
+    pub const fn has(&self, kinds: u32) -> bool {
         self.given & kinds != 0
     }
 
     /// The fault of giving these options to a layer that takes the `allowed` kinds.
-    pub const fn fault(&self, allowed: u16) -> Fault {
+    pub const fn fault(&self, allowed: u32) -> Fault {
         let (foreign, paddings) = (self.given & !allowed, self.given & (Self::PAD | Self::SAME | Self::CAUSAL));
         let [share, whole] = self.momentum;
         if let Some(layer) = self.layer {
@@ -202,6 +217,12 @@ impl Options {
     pub const fn name(&self, name: Name) -> Name {
         name.option(self.groups != 1, Name::new("Groups", &[self.groups]))
             .option(self.axis != 0, Name::new("Axis", &[self.axis]))
+            .option(self.output_pad[0] + self.output_pad[1] > 0, Name::new("OutputPad", &self.output_pad))
+            .option(self.has(Self::BILINEAR), Name::new("Bilinear", &[]))
+            .option(self.has(Self::ALIGN_CORNERS), Name::new("AlignCorners", &[]))
+            .option(self.has(Self::AFFINE), Name::new("Affine", &[]))
+            .option(self.has(Self::BIDIRECTIONAL), Name::new("Bidirectional", &[]))
+            .option(self.has(Self::STREAMING), Name::new("Streaming", &[]))
             .option(self.has(Self::NO_BIAS), Name::new("NoBias", &[]))
             .option(self.has(Self::NO_AFFINE), Name::new("NoAffine", &[]))
             .option(self.has(Self::CEIL_MODE), Name::new("CeilMode", &[]))
@@ -263,6 +284,18 @@ options! {
     Groups<G: usize> => GROUPS, groups: G;
     /// The axis that [`Concat`](crate::Concat) or [`Slice`](crate::Slice) works along. The first is 0; the batch does not count.
     Axis<AXIS: usize> => AXIS, axis: AXIS;
+    /// What a transposed convolution adds at the end of its output: `OutputPad<P>`, or `OutputPad<ROWS, COLUMNS>`.
+    OutputPad<ROWS: usize, COLUMNS: usize = ROWS> => OUTPUT_PAD, output_pad: [ROWS, COLUMNS];
+    /// Upsamples along straight lines between the nearest inputs.
+    Bilinear => BILINEAR;
+    /// Puts the corners of an upsampled picture on those of its input, as PyTorch's `align_corners=True` does.
+    AlignCorners => ALIGN_CORNERS;
+    /// Gives instance norm a weight and a bias.
+    Affine => AFFINE;
+    /// Runs a recurrent layer over a whole sequence in both directions.
+    Bidirectional => BIDIRECTIONAL;
+    /// Takes a signal as the next frame of a stream, and remembers the frames before.
+    Streaming => STREAMING;
     /// Leaves out the bias.
     NoBias => NO_BIAS;
     /// Leaves out the weight and bias of a normalising layer.

@@ -1,55 +1,11 @@
 //! Every layer and option, against finite differences in `f64` and against PyTorch in `f32`.
 
-use crate::fixture::{self, assert_matches, assert_trained};
-use crate::support::{noise, samples, tensors, widen};
+use crate::fixture::layer_cases;
 use shapewise::prelude::*;
-
-/// One sample's prediction, training output and gradients, and then ten steps with momentum.
-fn compare_with_pytorch<N: Network>(case: &str) {
-    // Inputs reach past the corners of every activation.
-    let reach = if case.starts_with("activation") { 8.0 } else { 1.0 };
-    let inputs: Vec<f64> = noise("x", 10 * N::Input::LEN).iter().map(|value| reach * value).collect();
-    let (inputs, slopes) = (tensors(&inputs), samples::<N::Output, f32>("dy", 10));
-    let (mut model, mut tape, mut gradients) = (fixture::model::<N>(), Tape::boxed(), Gradients::boxed());
-    let mut optimizer = Sgd::new(0.01).momentum(0.5);
-    assert_matches(case, "prediction", &widen(model.predict(&inputs[0]).as_slice()));
-
-    for (step, (x, dy)) in inputs.iter().zip(&slopes).enumerate() {
-        let pass = model.forward(&mut tape, x);
-        let (y, dx) = (widen(pass.output().as_slice()), pass.backward(dy, &mut gradients));
-        if step == 0 {
-            assert_matches(case, if N::MIXES_SAMPLES { "output" } else { "prediction" }, &y);
-            assert_matches(case, "input_gradient", &widen(dx.as_slice()));
-            assert_matches(case, "gradients", &widen(&gradients.to_vec()));
-        }
-        optimizer.step(&mut model, &mut gradients).unwrap();
-    }
-    assert_trained(case, &model.to_weights());
-}
-
-macro_rules! cases {
-    ($($case:ident: $input:ident<$($size:literal),+> -> $output:ty { $($layers:tt)* })*) => {$(
-        mod $case {
-            use super::*;
-
-            network! { struct Net: $input<$($size),+> -> $output { $($layers)* } }
-
-            #[test]
-            fn agrees_with_finite_differences() {
-                shapewise::check_gradients::<Net>(1).unwrap();
-            }
-
-            #[test]
-            fn agrees_with_pytorch() {
-                compare_with_pytorch::<Net>(stringify!($case));
-            }
-        }
-    )*};
-}
 
 network! { struct Inner: Shape1<5> -> Shape1<3> { first: Dense<5, 3>, Tanh } }
 
-cases! {
+layer_cases! {
     dense: Shape1<19> -> Shape1<7> { Dense<19, 7> }
     dense_square: Shape1<10> -> Shape1<10> { Dense<10, 10, NoBias> }
     nested: Shape1<5> -> Shape1<1> { trunk: Inner, Identity, head: Dense<3, 1> }

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod checkers;
+#[path = "../support/fixture.rs"]
 mod fixture;
 mod layers;
 mod long_sums;
@@ -16,3 +17,5 @@ mod steps;
 #[path = "../support/numbers.rs"]
 mod support;
 mod tensors;
+
+const PYTORCH: &[u8] = include_bytes!("../fixtures/numeric.safetensors");

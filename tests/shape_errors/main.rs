@@ -13,8 +13,9 @@ fn the_messages_are_those_recorded() {
 
 #[test]
 fn each_mistake_is_one_error_on_its_own_line_with_decimal_sizes() {
-    for name in ["graphs", "layers", "options", "tensors", "training"] {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("cases").join(name);
+    let files = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("cases")).unwrap();
+    for path in files.map(|file| file.unwrap().path()).filter(|path| path.extension().unwrap() == "rs") {
+        let name = path.display();
         let [source, messages] = ["rs", "stderr"].map(|kind| fs::read_to_string(path.with_extension(kind)).unwrap());
         let marked: Vec<usize> =
             (1..).zip(source.lines()).filter(|line| line.1.ends_with("// error")).map(|line| line.0).collect();

@@ -3,7 +3,7 @@
 
 use shapewise::{Real, Tensor, TensorShape, Weights};
 
-/// Numbers from -1 to 1 that depend on `name` alone and are exact in `f32`. `fixtures/make.py` draws the same.
+/// Numbers from -1 to 1 that depend on `name` alone and are exact in `f32`. `tests/fixtures/recording.py` draws the same.
 pub fn noise(name: &str, len: usize) -> Vec<f64> {
     let mut state = name.bytes().fold(0_u64, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
     let mut next = || {
