@@ -3,10 +3,8 @@
 //! For a few samples, `x` and `dy` are far smaller than `dW = xᵀ dy`. Plain gradient descent keeps them where `dW`
 //! would lie. Once the whole gradient is known to be finite, it adds their product to the weights in a single pass.
 
-use super::matrix::{Matrix, PANEL};
-use super::product::{Product, product};
-use super::single::add_outer_product;
-use super::{Constant, Fixed, HAS_SIMD, Start, Varying};
+use super::HAS_SIMD;
+use super::matrix::{Matrix, Sizes, add_outer_products};
 use crate::Real;
 
 /// The factors of a matrix's gradient for so many samples.
@@ -14,14 +12,6 @@ use crate::Real;
 pub struct Factors {
     matrix: Matrix,
     samples: usize,
-}
-
-/// A whole panel, with any number of rows.
-struct Panel;
-
-impl Constant<Matrix> for Panel {
-    const VALUE: Matrix = Matrix { inputs: 0, outputs: PANEL };
-    const SMALL: bool = true;
 }
 
 impl Factors {
@@ -49,22 +39,11 @@ impl Factors {
     }
 
     /// `W += factor xᵀ dy`. It leaves the gradient as zeros.
-    pub fn add_to<T: Real>(self, weights: &mut [T], is_in_panels: bool, factor: T, gradient: &mut [T]) {
-        let (Matrix { inputs, outputs }, [x, dy]) = (self.matrix, self.split(gradient));
+    #[inline(never)]
+    pub fn add_to<W: Sizes, T: Real>(self, weights: &mut [T], factor: T, gradient: &mut [T]) {
+        let [x, dy] = self.split(gradient);
         dy.iter_mut().for_each(|slope| *slope *= factor);
-        let width = if is_in_panels { PANEL } else { outputs };
-        // The forward pass ended with the last panels, so they are the likeliest to be in the cache.
-        for (panel, weights) in weights.chunks_mut(inputs * width).enumerate().rev() {
-            let (dy, columns) = (&dy[panel * width..], weights.len() / inputs);
-            if self.samples > 1 {
-                let plan = Product { b_stride: outputs, ..Product::plain([1, inputs], columns, columns) };
-                product(Varying(plan), [inputs, self.samples], x, dy, weights, Start::Existing);
-            } else if columns == PANEL {
-                add_outer_product(Fixed::<Panel>::PLAN, x, dy, weights);
-            } else {
-                add_outer_product(Varying(Matrix { inputs, outputs: columns }), x, dy, weights);
-            }
-        }
+        add_outer_products::<W, T>(x, dy, weights);
         bytemuck::fill_zeroes(x);
         bytemuck::fill_zeroes(dy);
     }

@@ -9,6 +9,7 @@
 #![allow(missing_docs, reason = "these items are public only for the macros and the tests")]
 
 mod allocator;
+mod arena;
 pub mod graph;
 pub mod memory;
 pub mod output;

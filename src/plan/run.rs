@@ -1,11 +1,13 @@
 //! Running one step of a plan: cutting its slices out of the arena, and calling its layer.
 
+use super::arena::{Readable, split};
 use super::graph::{FlatGraph, Node};
 use super::memory::{Slot, Step};
 use crate::Real;
 use crate::kernel::rows::add;
 use crate::kernel::{Varying, transpose_each};
 use crate::layer::{Backward, Context, Forward, Kind, Parameters, Trainable, mix};
+use core::ops::Range;
 
 /// What a forward pass of a whole network works on. Each slice holds a batch.
 pub struct ForwardRun<'a, 'y, T> {
@@ -48,43 +50,56 @@ fn enter<'a>(context: Context<'a>, graph: FlatGraph, index: usize, step: &Step) 
     }
 }
 
-const DISJOINT: &str = "a plan's buffers do not overlap";
+/// Finds the slices of a pass.
+#[derive(Clone, Copy)]
+struct Slots<'a, T> {
+    inputs: &'a [&'a [T]],
+    output_gradients: &'a [&'a [T]],
+    samples: usize,
+    arena_len: usize,
+}
+
+impl<'a, T> Slots<'a, T> {
+    #[inline(always)]
+    fn range(self, slot: Slot) -> Range<usize> {
+        slot.range(self.samples, self.arena_len)
+    }
+
+    #[inline(always)]
+    fn read(self, slot: Slot, arena: &'a Readable<T>, outputs: &'a [impl AsRef<[T]>]) -> &'a [T] {
+        match slot {
+            Slot::Input(input) => self.inputs[input],
+            Slot::Output(output) => outputs[output].as_ref(),
+            Slot::OutputGradient(output) => self.output_gradients[output],
+            Slot::Arena { .. } => arena.get(self.range(slot)),
+            Slot::None | Slot::InputGradient(_) => &[],
+        }
+    }
+}
 
 impl<T: Real> ForwardRun<'_, '_, T> {
     /// Runs a layer's forward pass, once for each of its inputs.
     #[inline(always)]
     pub fn step(&mut self, graph: FlatGraph, index: usize, layer: fn(Forward<T>)) {
         let (node, step) = (&graph.nodes[index], &self.steps[index]);
-        let (context, arena_len) = (enter(self.context, graph, index, step), self.arena.len());
-        let range = |slot: Slot| slot.range(context.samples, arena_len);
+        let context = enter(self.context, graph, index, step);
+        let slots =
+            Slots { inputs: self.inputs, output_gradients: &[], samples: context.samples, arena_len: self.arena.len() };
         let mut output =
             if let Slot::Output(output) = step.output { core::mem::take(&mut self.outputs[output]) } else { &mut [] };
-        let first = if step.is_in_place { Slot::None } else { self.steps[node.inputs()[0]].output };
+        let first = if step.is_in_place { Slot::None } else { self.steps[node.inputs[0]].output };
 
-        for (operand, &input) in node.inputs().iter().enumerate() {
-            let x = if operand == 0 { first } else { self.steps[input].output };
+        for operand in 0..node.input_count {
+            let x = if operand == 0 { first } else { self.steps[node.inputs[operand]].output };
             let other = if operand == 1 { first } else { Slot::None };
-            let is_twice = operand == 1 && input == node.inputs()[0];
-            let other_range = if is_twice { 0..0 } else { range(other) };
-            let ranges = [
-                range(x),
-                other_range,
-                range(step.output),
-                range(step.tape),
-                step.scratch.range(context.samples, arena_len),
-            ];
-            let [x_part, other_part, y_part, tape, scratch] = self.arena.get_disjoint_mut(ranges).expect(DISJOINT);
-            let read = |slot: Slot, part| match slot {
-                Slot::Input(input) => self.inputs[input],
-                Slot::Output(output) => &*self.outputs[output],
-                _ => part,
-            };
-            let x = read(x, x_part);
+            let scratch = step.scratch.range(slots.samples, slots.arena_len);
+            let ([y, tape, scratch], rest) =
+                split(self.arena, [slots.range(step.output), slots.range(step.tape), scratch]);
             let pass = Forward {
                 parameters: Parameters { block: &self.block[node.block_start..][..node.block_len], table: &[] },
-                x,
-                other: if is_twice { x } else { read(other, other_part) },
-                y: if let Slot::Output(_) = step.output { &mut *output } else { y_part },
+                x: slots.read(x, &rest, self.outputs),
+                other: slots.read(other, &rest, self.outputs),
+                y: if let Slot::Output(_) = step.output { &mut *output } else { y },
                 tape,
                 state: &mut self.state[node.state_start * context.sequences..][..node.memory.state * context.sequences],
                 scratch,
@@ -114,43 +129,37 @@ impl<T: Real> BackwardRun<'_, '_, T> {
     #[inline(always)]
     pub fn step(&mut self, graph: FlatGraph, index: usize, layer: fn(Backward<T>)) {
         let (node, step) = (&graph.nodes[index], &self.steps[index]);
-        let (context, arena_len) = (enter(self.context, graph, index, step), self.arena.len());
-        let range = |slot: Slot| slot.range(context.samples, arena_len);
-        let kept = |input: usize| if step.reads_inputs(node) { self.steps[input].output } else { Slot::None };
+        let context = enter(self.context, graph, index, step);
+        let Self { inputs, outputs, output_gradients, .. } = *self;
+        let slots = Slots { inputs, output_gradients, samples: context.samples, arena_len: self.arena.len() };
         let y = if Step::reads_output(node) { step.output } else { Slot::None };
 
-        for (operand, &input) in node.inputs().iter().enumerate() {
-            let share = step.input_gradients[operand];
-            let is_wanted = self.steps[input].follows_parameters || !self.input_gradients.is_empty();
-            let dx = if is_wanted { share.slot } else { Slot::None };
-            let gradient = self.gradient.as_deref_mut().filter(|_| step.learns);
-            if matches!(dx, Slot::None) && gradient.is_none() {
-                continue;
-            }
-            let (x, other) = (kept(input), other_input(node, operand).map_or(Slot::None, kept));
-            let is_twice = other_input(node, operand) == Some(input);
-            let other_range = if is_twice { 0..0 } else { range(other) };
-            let scratch = step.backward_scratch.range(context.samples, arena_len);
-            let ranges = [range(x), other_range, range(y), range(step.gradient), range(dx), range(step.tape), scratch];
-            let [x_part, other_part, y_part, dy_part, dx_part, tape, scratch] =
-                self.arena.get_disjoint_mut(ranges).expect(DISJOINT);
-            let read = |slot: Slot, part| match slot {
-                Slot::Input(input) => self.inputs[input],
-                Slot::Output(output) => self.outputs[output],
-                Slot::OutputGradient(output) => self.output_gradients[output],
-                _ => part,
+        for operand in 0..node.input_count {
+            let (input, share) = (&self.steps[node.inputs[operand]], step.input_gradients[operand]);
+            let dx = if input.follows_parameters || !self.input_gradients.is_empty() { share.slot } else { Slot::None };
+            let gradient = match &mut self.gradient {
+                Some(all) if step.learns => Some(&mut all[node.block_start - self.gradient_start..][..node.block_len]),
+                _ if matches!(dx, Slot::None) => continue,
+                _ => None,
             };
-            let x = read(x, x_part);
+            let [x, other] = match node.input_count {
+                _ if !step.reads_inputs(node) => [Slot::None; 2],
+                2 => [input.output, self.steps[node.inputs[1 - operand]].output],
+                _ => [input.output, Slot::None],
+            };
+            let scratch = step.backward_scratch.range(slots.samples, slots.arena_len);
+            let ([dx_part, tape, scratch], rest) =
+                split(self.arena, [slots.range(dx), slots.range(step.tape), scratch]);
             let pass = Backward {
                 parameters: Trainable {
                     values: &self.block[node.block_start..][..node.block_len],
-                    gradient: gradient.map(|all| &mut all[node.block_start - self.gradient_start..][..node.block_len]),
+                    gradient,
                     table: &[],
                 },
-                x,
-                other: if is_twice { x } else { read(other, other_part) },
-                y: read(y, y_part),
-                dy: read(step.gradient, dy_part),
+                x: slots.read(x, &rest, outputs),
+                other: slots.read(other, &rest, outputs),
+                y: slots.read(y, &rest, outputs),
+                dy: slots.read(step.gradient, &rest, outputs),
                 dx: match dx {
                     Slot::None => None,
                     Slot::InputGradient(input) => Some(&mut *self.input_gradients[input]),
@@ -167,15 +176,9 @@ impl<T: Real> BackwardRun<'_, '_, T> {
             }
 
             if !matches!(dx, Slot::None) && !matches!(share.earlier, Slot::None) {
-                let [earlier, dx_part] =
-                    self.arena.get_disjoint_mut([range(share.earlier), range(dx)]).expect(DISJOINT);
-                let earlier = if let Slot::OutputGradient(output) = share.earlier {
-                    self.output_gradients[output]
-                } else {
-                    earlier
-                };
+                let ([dx_part, ..], rest) = split(self.arena, [slots.range(dx), 0..0, 0..0]);
                 let dx = if let Slot::InputGradient(input) = dx { &mut *self.input_gradients[input] } else { dx_part };
-                add(Varying(()), earlier, dx);
+                add(Varying(()), slots.read(share.earlier, &rest, outputs), dx);
             }
         }
     }
@@ -185,11 +188,6 @@ impl<T: Real> BackwardRun<'_, '_, T> {
     pub fn call_step(&mut self, graph: &FlatGraph, index: usize, layer: fn(Backward<T>)) {
         self.step(*graph, index, layer);
     }
-}
-
-#[inline(always)]
-fn other_input(node: &Node, operand: usize) -> Option<usize> {
-    if let [first, second] = *node.inputs() { Some(if operand == 0 { second } else { first }) } else { None }
 }
 
 /// The size of the matrices that a node transposes, if the planner added it. For a copy they are single numbers.

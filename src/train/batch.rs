@@ -7,7 +7,7 @@ use super::metrics::Metrics;
 use crate::data::{Augment, Dataset};
 use crate::kernel::Fixed;
 use crate::kernel::rows::{Elements, sum_times_zero};
-use crate::layer::{Context, mix, split_off};
+use crate::layer::{Context, mix};
 use crate::network::batches::{gather, load, sample_len, shared, split_each, store};
 use crate::network::buffer::Buffer;
 use crate::network::run::{self, PlanOf};
@@ -67,7 +67,7 @@ struct Worker {
 
 /// One sample's tuples of tensors, for a data set or a loss to work on. A lone tensor needs none: it lies in the batch.
 #[derive(Default)]
-pub struct Spare(Option<Box<dyn Any + Send + Sync>>);
+struct Spare(Option<Box<dyn Any + Send + Sync>>);
 
 /// An input, an output and its gradient.
 type Tuples<N, T> =
@@ -93,8 +93,6 @@ struct Progress {
 pub struct Workers {
     threads: Vec<Worker>,
     jobs: Vec<Job<Progress>>,
-    tiny_gradient: Buffer,
-    tiny_memory: Buffer,
 }
 
 /// Some time steps of a batch, and all that is needed to run them.
@@ -118,7 +116,7 @@ pub struct Batch<'a, N: Graph, T, L, D: ?Sized> {
 }
 
 /// The most numbers that the step of a tiny network works on.
-const TINY: usize = 1024;
+const TINY: usize = 384;
 
 /// How many sequences go through a recurrent network together.
 const SEQUENCES: usize = 16;
@@ -166,11 +164,21 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
     /// The time steps of the window that the sample at this position of the batch has.
     #[inline]
     fn steps_of(&self, position: usize) -> Range<usize> {
-        self.window.start..self.window.end.min(self.data.steps(self.indices.get(position)))
+        if D::HAS_STEPS {
+            self.window.start..self.window.end.min(self.data.steps(self.indices.get(position)))
+        } else {
+            0..1
+        }
     }
 
     /// Runs the batch. It returns the gradient of the part of the model that learns, which the caller must leave as zeros.
-    pub fn run<'w>(&self, workers: &'w mut Workers, metrics: &mut Metrics) -> Result<&'w mut [T], Error> {
+    ///
+    /// If the plan `IS_CONSTANT`, it is that of training with nothing frozen, and a short network's steps are inlined.
+    pub fn run<'w, const IS_CONSTANT: bool>(
+        &self,
+        workers: &'w mut Workers,
+        metrics: &mut Metrics,
+    ) -> Result<&'w mut [T], Error> {
         let (MicroBatches { size, job: job_size }, state_len) = (self.sizes(), const { run::state_len::<N>() });
         // A micro-batch's state is laid out for all of its sequences, so it keeps them until the last has ended.
         let samples = if D::HAS_STEPS {
@@ -194,7 +202,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
             while first < end {
                 let indices = self.indices.part(first..end.min(first + size));
                 let state = state.split_off_mut(..indices.len() * state_len).expect("it has each sequence's");
-                self.run_micro_batch(indices, gradient, state, worker, metrics);
+                self.run_micro_batch::<IS_CONSTANT>(indices, gradient, state, worker, metrics);
                 first += size;
             }
         })?;
@@ -205,26 +213,27 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
     /// Whether a step on one sample is so little work that cutting up memory would be most of it.
     pub const IS_TINY: bool = {
         let sample = sample_len::<N::Inputs>() + 4 * sample_len::<N::Outputs>() + run::state_len::<N>();
-        let len = N::DESCRIPTION.block + sample + PlanOf::<N>::TRAINING.totals.arena_len(1);
-        len <= TINY && N::Inputs::EACH.len() + N::Outputs::EACH.len() == 2 && !D::HAS_STEPS
+        let len = sample + PlanOf::<N>::TRAINING.totals.arena_len(1);
+        len <= TINY
+            && N::DESCRIPTION.block <= 1024
+            && N::Inputs::EACH.len() + N::Outputs::EACH.len() == 2
+            && !D::HAS_STEPS
     };
 
-    /// [`run`](Self::run) for one sample of a tiny network with nothing frozen, where every offset is a constant.
+    /// [`run`](Self::run) for one sample of a tiny network with nothing frozen, whose values can then stay in registers.
     #[inline(always)]
-    pub fn run_tiny<'w>(mut self, workers: &'w mut Workers, metrics: &mut Metrics) -> &'w mut [T] {
-        self.plan = const { PlanOf::<N>::TRAINING };
-        let (indices, [start, end]) = (Indices::Run { start: self.indices.get(0), len: 1 }, self.plan.totals.learned);
-        let gradient = workers.tiny_gradient.take(end - start);
-        let mut numbers = workers.tiny_memory.take(TINY);
-        let state = split_off(&mut numbers, 1, const { run::state_len::<N>() });
-        bytemuck::fill_zeroes(state);
+    pub fn run_tiny<'w>(&self, workers: &'w mut Workers, metrics: &mut Metrics) -> &'w mut [T] {
+        let (indices, [start, end]) = (self.indices, const { PlanOf::<N>::TRAINING.totals.learned });
+        let gradient = first_of(&mut workers.jobs, 1)[0].gradient.take(end - start);
+        let mut on_stack = [T::ZERO; TINY];
+        let (state, numbers) = on_stack.split_at_mut(const { run::state_len::<N>() });
         let memory = Memory { numbers, state, tuples: &mut Spare(None) };
         self.pass::<true>(indices, self.context(indices, 1), gradient, memory, metrics);
         gradient
     }
 
     #[inline(always)]
-    fn run_micro_batch(
+    fn run_micro_batch<const IS_CONSTANT: bool>(
         &self,
         indices: Indices,
         gradient: &mut [T],
@@ -232,7 +241,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         worker: &mut Worker,
         metrics: &mut Metrics,
     ) {
-        if self.window.start == 0 {
+        if const { run::state_len::<N>() > 0 } && self.window.start == 0 {
             bytemuck::fill_zeroes(state);
         }
         worker.steps.clear();
@@ -249,11 +258,11 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         let context = Context { sequences: indices.len(), steps: &worker.steps, ..self.context(indices, samples) };
         let memory =
             Memory { numbers: worker.memory.take(self.memory_len(samples)), state, tuples: &mut worker.tuples };
-        self.pass::<false>(indices, context, gradient, memory, metrics);
+        self.pass::<IS_CONSTANT>(indices, context, gradient, memory, metrics);
     }
 
     #[inline(always)]
-    pub fn context(&self, indices: Indices, samples: usize) -> Context<'static> {
+    fn context(&self, indices: Indices, samples: usize) -> Context<'static> {
         Context {
             training: self.training,
             keeps_factors: self.keeps_factors,
@@ -269,9 +278,9 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         samples.saturating_mul(sample).saturating_add(self.plan.totals.parallel_arena_len(samples))
     }
 
-    /// Forward, loss and backward. The plan must be a constant to be `INLINED`.
+    /// Forward, loss and backward.
     #[inline(always)]
-    pub fn pass<const INLINED: bool>(
+    fn pass<const IS_CONSTANT: bool>(
         &self,
         indices: Indices,
         context: Context,
@@ -288,9 +297,10 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
             split_each::<N::Outputs, T>(&mut numbers, samples),
         ];
         let (x, arena) = (self.inputs(indices, &context, inputs.as_mut(), tuples), numbers);
-        let (steps, block, inputs) = (self.plan.steps, self.block, x.as_ref());
+        let plan = if IS_CONSTANT { const { PlanOf::<N>::TRAINING } } else { self.plan };
+        let (steps, block, inputs) = (plan.steps, self.block, x.as_ref());
         let forward = ForwardRun { steps, block, inputs, outputs: logits.as_mut(), state, arena, context };
-        if INLINED {
+        if IS_CONSTANT {
             walk::forward_inlined::<PlanOf<N>, T>(forward)
         } else {
             walk::forward::<PlanOf<N>, T>(forward)
@@ -324,7 +334,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
             steps,
             block,
             gradient: Some(gradient),
-            gradient_start: self.plan.totals.learned[0],
+            gradient_start: plan.totals.learned[0],
             inputs,
             outputs: logits.as_ref(),
             output_gradients: dlogits.as_ref(),
@@ -332,7 +342,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
             arena,
             context,
         };
-        if INLINED {
+        if IS_CONSTANT {
             walk::backward_inlined::<PlanOf<N>, T>(backward)
         } else {
             walk::backward::<PlanOf<N>, T>(backward)
@@ -408,7 +418,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
                     score
                 };
                 loss += score.loss.as_f64();
-                if !loss.is_finite() {
+                if !self.training && !loss.is_finite() {
                     metrics.culprit.get_or_insert(indices.get(position));
                 }
                 if let Some([right, predicted]) = score.classes {
@@ -426,7 +436,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
 }
 
 /// What one micro-batch works in.
-pub struct Memory<'a, T> {
+struct Memory<'a, T> {
     pub numbers: &'a mut [T],
     pub state: &'a mut [T],
     pub tuples: &'a mut Spare,

@@ -94,7 +94,7 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
         batch.weigh();
         for window in windows(steps, WINDOW) {
             batch.window = window;
-            batch.run(&mut workers, &mut metrics)?;
+            batch.run::<false>(&mut workers, &mut metrics)?;
         }
         metrics.weight = batch.weight;
         if let Some(index) = metrics.culprit {

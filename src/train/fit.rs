@@ -173,6 +173,7 @@ impl<'a, L, R: Rule, Rate: Schedule, Store, Net, N: Graph, T: Real> Fit<'a, Trai
     where
         L: Loss<N::Outputs, D::Target, T>,
         Store: Storage<R, N, T>,
+        Net: Trains<N>,
     {
         let (trainer, mut order) = (&mut *self.trainer, Vec::new());
         let progress =

@@ -17,12 +17,20 @@ pub struct AnyNetwork;
     message = "this trainer has frozen a layer of `{Self}`, so it cannot be used with `{N}`",
     label = "a frozen layer belongs to another network"
 )]
-pub trait Trains<N> {}
+pub trait Trains<N> {
+    /// Whether a layer may be frozen, so that the plan is made at run time.
+    #[doc(hidden)]
+    const MAY_FREEZE: bool;
+}
 
 #[diagnostic::do_not_recommend]
-impl<N> Trains<N> for AnyNetwork {}
+impl<N> Trains<N> for AnyNetwork {
+    const MAY_FREEZE: bool = false;
+}
 #[diagnostic::do_not_recommend]
-impl<N: Graph> Trains<N> for N {}
+impl<N: Graph> Trains<N> for N {
+    const MAY_FREEZE: bool = true;
+}
 
 /// The frozen leaves, and the plan of the network that was last trained.
 #[derive(Default)]
@@ -39,7 +47,6 @@ pub struct TrainingPlan {
     pub sizes: MicroBatches,
     /// The parts of the model that are frozen, in order.
     pub frozen: Vec<Range<usize>>,
-    pub freezes_nothing: bool,
 }
 
 impl Planner {
@@ -61,12 +68,12 @@ impl TrainingPlan {
     #[cold]
     fn new(owner: TypeId, graph: FlatGraph, frozen: &[Range<usize>], sizes: fn(&Totals, bool) -> MicroBatches) -> Self {
         let mut steps = alloc::vec![Step::BLANK; graph.nodes.len()];
-        let totals =
-            memory::plan(graph, Settings { has_input_gradient: false, frozen, ..Settings::TRAINING }, &mut steps);
+        // With nothing frozen this is the constant plan, so that a batch is cut up and rounded alike.
+        let settings = Settings { has_input_gradient: frozen.is_empty(), frozen, ..Settings::TRAINING };
+        let totals = memory::plan(graph, settings, &mut steps);
         let frozen_nodes = graph.nodes.iter().zip(&steps).filter(|(node, step)| step.is_frozen && node.block_len > 0);
-        let freezes_nothing = frozen.is_empty();
         let frozen = frozen_nodes.map(|(node, _)| node.block_start..node.block_start + node.block_len).collect();
-        Self { owner, steps, totals, sizes: sizes(&totals, true), frozen, freezes_nothing }
+        Self { owner, steps, totals, sizes: sizes(&totals, true), frozen }
     }
 
     #[inline]

@@ -1,9 +1,13 @@
 //! A model's gradient on its way to the optimiser: its norm, whether it can be applied, and its running statistics.
 
-use crate::Real;
 use crate::kernel::factors::Factors;
-use crate::kernel::{Plan, Varying, Vector, kernel, spans};
-use crate::layer::{Description, Parameter, Role};
+use crate::kernel::matrix::Sizes;
+use crate::kernel::{Constant, Fixed, Plan, Varying, Vector, kernel, spans, unrolled};
+use crate::layer::visit::{Position, Root, Sparse, Visitor};
+use crate::layer::{Description, Layer, Parameter, Role, aligned};
+use crate::network::run::PlanOf;
+use crate::{Graph, Real, Shape, plan};
+use core::marker::PhantomData;
 use core::ops::Range;
 
 /// What the backward passes left for a step.
@@ -54,6 +58,12 @@ impl<T: Real> Gradient<'_, T> {
         sum
     }
 
+    /// Takes a step of plain gradient descent for the weights whose gradients are factors.
+    #[inline]
+    pub fn descend_by_factors<N: Graph>(&mut self, values: &mut [T], rate: f64) {
+        N::visit::<Root, _>(&mut Descending::<PlanOf<N>, T> { gradient: self, values, rate, plan: PhantomData });
+    }
+
     /// Moves each running tensor toward the mean of what the backward passes measured, and clears the measurements.
     pub fn move_statistics(&mut self, network: &'static Description, values: &mut [T]) {
         network.each_layer(&mut |_, layer, start| {
@@ -76,6 +86,47 @@ impl<T: Real> Gradient<'_, T> {
     }
 }
 
+struct Descending<'a, 'g, P, T> {
+    gradient: &'a mut Gradient<'g, T>,
+    values: &'a mut [T],
+    rate: f64,
+    plan: PhantomData<P>,
+}
+
+/// The sizes of a dense layer's weights.
+struct WeightOf<L, In>(PhantomData<(L, In)>);
+
+impl<L: Layer<In>, In: Shape> WeightOf<L, In> {
+    const TENSOR: Parameter = if let [weight, ..] = L::PARAMETERS { *weight } else { Parameter::new("", &[]) };
+}
+
+impl<L: Layer<In>, In: Shape> Sizes for WeightOf<L, In> {
+    const INPUTS: usize = Self::TENSOR.dims.size(1);
+    const OUTPUTS: usize = Self::TENSOR.dims.size(0);
+    const IS_IN_PANELS: bool = Self::TENSOR.is_in_panels;
+}
+
+impl<P: plan::Plan, T: Real> Visitor for Descending<'_, '_, P, T> {
+    /// The backward pass ended with the first layers, so they are the likeliest to be in the cache.
+    const IS_REVERSED: bool = false;
+
+    #[inline(always)]
+    fn leaf<L: Layer<In>, In: Shape, At: Position>(&mut self) {
+        if const { has_factors(L::DESCRIPTION) } {
+            let (weight, start) =
+                const { (WeightOf::<L, In>::TENSOR, P::GRAPH.nodes[P::GRAPH.leaf(At::LEAF)].block_start) };
+            let range = start..start + weight.len();
+            if let Some(factors) = self.gradient.factors(&weight).filter(|_| !self.gradient.is_frozen(&range)) {
+                let gradient = self.gradient.of(&range);
+                factors.add_to::<WeightOf<L, In>, T>(&mut self.values[range], T::of(-self.rate), gradient);
+            }
+        }
+    }
+
+    fn convolution<L: Sparse<In>, In: Shape, At: Position>(&mut self) {}
+    fn max_pool<L: Sparse<In>, In: Shape, At: Position>(&mut self) {}
+}
+
 /// Whether any layer is large enough to keep its gradient as factors.
 pub(super) const fn has_factors(layer: &Description) -> bool {
     let mut children = layer.children;
@@ -92,6 +143,63 @@ const fn factors(tensor: &Parameter, samples: usize) -> Option<Factors> {
     if tensor.is_dense { Factors::of([tensor.dims.size(1), tensor.dims.size(0)], samples) } else { None }
 }
 
+/// The plan of the kernels that go through a whole model, which are inlined for one of a few numbers.
+pub(super) struct Whole<N>(PhantomData<N>);
+
+impl<N: Graph> Constant<()> for Whole<N> {
+    const VALUE: () = ();
+    const SMALL: bool = N::DESCRIPTION.block <= 16 * FEW_TENSORS;
+}
+
+const FEW_TENSORS: usize = 8;
+
+impl<N: Graph> Whole<N> {
+    /// Visits each tensor of a small model, most of which is padding, or else all of a model at once.
+    #[inline(always)]
+    pub fn each_part(mut visit: impl FnMut(Range<usize>)) {
+        if const { Self::SMALL } {
+            unrolled::<FEW_TENSORS>(
+                #[inline(always)]
+                |index| visit(Self::TENSORS[index][0]..Self::TENSORS[index][1]),
+            );
+        } else {
+            visit(0..N::DESCRIPTION.block);
+        }
+    }
+
+    #[inline(always)]
+    pub fn sum_squares<T: Real>(values: &[T]) -> f64 {
+        let mut sum = 0.0;
+        Self::each_part(
+            #[inline(always)]
+            |part| add_squares(Fixed::<Self>::PLAN, &values[part], &mut sum),
+        );
+        sum
+    }
+
+    /// The start and end of each tensor of a small model.
+    const TENSORS: [[usize; 2]; FEW_TENSORS] = {
+        const fn list(layer: &Description, mut start: usize, ranges: &mut [[usize; 2]; FEW_TENSORS]) {
+            let (mut tensors, mut children) = (layer.tensors, layer.children);
+            while let [tensor, rest @ ..] = tensors {
+                if tensor.len() > 0 {
+                    ranges[start / 16] = [start, start + tensor.len()];
+                }
+                (start, tensors) = (start + aligned(tensor.len()), rest);
+            }
+            while let [child, rest @ ..] = children {
+                list(child.layer, start + child.start, ranges);
+                children = rest;
+            }
+        }
+        let mut ranges = [[0; 2]; _];
+        if Self::SMALL {
+            list(N::DESCRIPTION, 0, &mut ranges);
+        }
+        ranges
+    };
+}
+
 /// The sum of the squares. It is finite if every number is, unless one is a double beyond 1e154.
 #[inline]
 pub(super) fn sum_squares<T: Real>(values: &[T]) -> f64 {
@@ -100,7 +208,7 @@ pub(super) fn sum_squares<T: Real>(values: &[T]) -> f64 {
     sum
 }
 
-kernel!(fn add_squares(plan: (), values: &[T], sum: &mut f64) = squares);
+kernel!(fn add_squares(plan: (), values: &[T], sum: &mut f64) = squares; tiny if true);
 
 #[inline(always)]
 fn squares<V: Vector>(zero: V, _: impl Plan<()>, values: &[V::Real], total: &mut f64) {

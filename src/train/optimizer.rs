@@ -1,14 +1,14 @@
 //! Optimisers, and the types that spell their variants.
 
-use super::gradient::{Gradient, has_factors, sum_squares};
+use super::gradient::{Gradient, Whole, has_factors, sum_squares};
 pub use super::rules::{Descent, Moments, Rule, Velocity};
 use super::rules::{Slices, Step, largest_gradient, largest_rate};
+use crate::kernel::{Fixed, Varying};
 use crate::layer::Role;
 #[cfg(feature = "alloc")]
 use crate::network::buffer::Buffer;
 use crate::network::numbers_mut;
 use crate::{Error, Gradients, Graph, Model, Real};
-use core::ops::Range;
 
 /// Changes a model by its gradients. It is made as [`Sgd`], [`Adam`] or [`AdamW`], with PyTorch's formulas.
 ///
@@ -237,7 +237,7 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
     }
 
     /// Takes a step, and leaves the gradient as zeros. After an error, nothing has changed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn apply<N: Graph, T: Real>(
         &mut self,
         model: &mut Model<N, T>,
@@ -247,10 +247,14 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
         Store: Storage<R, N, T>,
     {
         let (values, network, Settings { l1, l2, largest_norm }) = (model.block_mut(), N::DESCRIPTION, self.settings);
-        let has_factors = const { has_factors(N::DESCRIPTION) } && gradient.factored_samples > 0;
-        let is_uniform = const { !N::DESCRIPTION.has_buffers } && gradient.frozen.is_empty() && !has_factors;
-        let norm = libm::sqrt(if is_uniform { sum_squares(gradient.numbers) } else { gradient.squared_norm(network) });
-        let clip = if norm + 1e-6 > largest_norm { largest_norm / (norm + 1e-6) } else { 1.0 };
+        let is_factored = const { R::SLOTS.is_empty() && has_factors(N::DESCRIPTION) } && gradient.factored_samples > 0;
+        let is_uniform = const { !N::DESCRIPTION.has_buffers } && gradient.frozen.is_empty() && !is_factored;
+        let norm = libm::sqrt(if is_uniform {
+            Whole::<N>::sum_squares(gradient.numbers)
+        } else {
+            gradient.squared_norm(network)
+        });
+        let clip = if largest_norm == f64::INFINITY { 1.0 } else { clip_factor(norm, largest_norm) };
         let penalty = l1 + if l2 > 0.0 { l2 * libm::sqrt(sum_squares(values)) } else { 0.0 };
         if !(..largest_gradient::<T>()).contains(&(norm * clip + penalty)) {
             return Err(Error::Overflow);
@@ -261,30 +265,50 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
         counts.steps += 1;
         let step = Step { count: counts.steps, rate, clip: T::of(clip), l1: T::of(l1), l2: T::of(l2) };
         let (first, second) = state.split_at_mut(if R::SLOTS.is_empty() { 0 } else { network.block });
-        let mut update = |step, range: Range<usize>, values: &mut [T], gradient: &mut [T]| {
-            let slot = |slot: usize| if slot < R::SLOTS.len() { range.clone() } else { 0..0 };
-            let slots = [&mut first[slot(0)], &mut second[slot(1)]];
-            self.rule.update(step, Slices { values: &mut values[range], gradient, slots });
-        };
-        if is_uniform && counts.are_equal() {
-            update(step, 0..network.block, values, gradient.numbers);
+        if is_uniform && const { R::SLOTS.is_empty() } {
+            Whole::<N>::each_part(
+                #[inline(always)]
+                |part| {
+                    let slices = Slices {
+                        gradient: &mut gradient.numbers[part.clone()],
+                        values: &mut values[part],
+                        slots: [&mut [], &mut []],
+                    };
+                    self.rule.update(Fixed::<Whole<N>>::PLAN, step, slices);
+                },
+            );
+            return Ok(());
+        } else if is_uniform && counts.are_equal() {
+            self.rule.update(Varying(()), step, Slices { values, gradient: gradient.numbers, slots: [first, second] });
             return Ok(());
         } else if const { N::DESCRIPTION.has_buffers } {
             gradient.move_statistics(network, values);
         }
-        network.each_tensor(|_, tensor, range| match (tensor.role, gradient.factors(tensor)) {
-            (Role::Trained, _) if gradient.is_frozen(&range) => counts.skip(range.start),
-            (_, Some(factors)) => {
-                let weights = &mut values[range.clone()];
-                factors.add_to(weights, tensor.is_in_panels, T::of(-rate), gradient.of(&range));
+        network.each_tensor(|_, tensor, range| {
+            if tensor.role == Role::Trained && gradient.is_frozen(&range) {
+                counts.skip(range.start);
+            } else if tensor.role == Role::Trained && gradient.factors(tensor).is_none() {
+                let slot = |slot: usize| if slot < R::SLOTS.len() { range.clone() } else { 0..0 };
+                let (step, slots) =
+                    (Step { count: counts.of(range.start), ..step }, [&mut first[slot(0)], &mut second[slot(1)]]);
+                self.rule.update(
+                    Varying(()),
+                    step,
+                    Slices { gradient: gradient.of(&range), values: &mut values[range], slots },
+                );
             }
-            (Role::Trained, None) => {
-                update(Step { count: counts.of(range.start), ..step }, range.clone(), values, gradient.of(&range))
-            }
-            _ => {}
         });
+        if const { R::SLOTS.is_empty() && has_factors(N::DESCRIPTION) } {
+            gradient.descend_by_factors::<N>(values, rate);
+        }
         Ok(())
     }
+}
+
+/// What clipping multiplies a gradient by. As a call, it keeps a step without clipping from waiting for the norm.
+#[inline(never)]
+fn clip_factor(norm: f64, largest: f64) -> f64 {
+    if norm + 1e-6 > largest { largest / (norm + 1e-6) } else { 1.0 }
 }
 
 /// How many steps an optimiser has taken.

@@ -37,7 +37,7 @@ pub trait Rule: Copy + 'static {
     #[doc(hidden)]
     fn is_valid(&self, rate: f64) -> bool;
     #[doc(hidden)]
-    fn update<T: Real>(&self, step: Step<T>, slices: Slices<T>);
+    fn update<T: Real>(&self, plan: impl Plan<()>, step: Step<T>, slices: Slices<T>);
 }
 
 /// The rule of [`Sgd`](crate::Sgd) without momentum.
@@ -67,9 +67,9 @@ impl Rule for Descent {
         true
     }
 
-    #[inline]
-    fn update<T: Real>(&self, step: Step<T>, slices: Slices<T>) {
-        descend(Varying(()), step, slices);
+    #[inline(always)]
+    fn update<T: Real>(&self, plan: impl Plan<()>, step: Step<T>, slices: Slices<T>) {
+        descend(plan, step, slices);
     }
 }
 
@@ -82,7 +82,7 @@ impl Rule for Velocity {
     }
 
     #[inline]
-    fn update<T: Real>(&self, step: Step<T>, slices: Slices<T>) {
+    fn update<T: Real>(&self, _: impl Plan<()>, step: Step<T>, slices: Slices<T>) {
         roll(Varying(*self), step, slices);
     }
 }
@@ -97,12 +97,12 @@ impl<const DECOUPLED: bool> Rule for Moments<DECOUPLED> {
     }
 
     #[inline]
-    fn update<T: Real>(&self, step: Step<T>, slices: Slices<T>) {
+    fn update<T: Real>(&self, _: impl Plan<()>, step: Step<T>, slices: Slices<T>) {
         adapt(Varying(Moments { betas: self.betas, epsilon: self.epsilon, decay: self.decay }), step, slices);
     }
 }
 
-kernel!(fn descend(plan: (), step: Step<T>, slices: Slices<T>) = plain);
+kernel!(fn descend(plan: (), step: Step<T>, slices: Slices<T>) = plain; tiny if true);
 kernel!(fn roll(plan: Velocity, step: Step<T>, slices: Slices<T>) = with_momentum);
 kernel!(fn adapt(plan: Moments<true>, step: Step<T>, slices: Slices<T>) = with_moments);
 

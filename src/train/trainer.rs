@@ -9,7 +9,8 @@ use super::optimizer::{Heap, Optimizer, Schedule, Storage};
 use super::rules::Rule;
 use crate::data::{Augment, Dataset};
 use crate::layer::{Layer, mix};
-use crate::network::buffer::Buffer;
+use crate::network::{buffer::Buffer, run::PlanOf, workers::MicroBatches};
+use crate::plan::Plan;
 use crate::{Error, Graph, Loss, Model, Named, Real, Shape, Shapes, Tensors};
 use alloc::{boxed::Box, vec::Vec};
 use core::{marker::PhantomData, ops::Range};
@@ -258,16 +259,20 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
     where
         L: Loss<N::Outputs, D::Target, T>,
         Store: Storage<R, N, T>,
+        Net: Trains<N>,
     {
         let mut sorted = core::mem::take(&mut self.sorted);
         let (indices, steps) = longest_first(data, indices, &mut sorted);
         let result = if D::HAS_STEPS && steps > self.window {
             self.or_undo(model, |trainer, model| {
                 let mut windows = windows(steps, trainer.window);
-                windows.try_for_each(|window| trainer.learn_window(model, data, indices, window, total))
+                windows
+                    .try_for_each(|window| trainer.learn_window::<N, T, D, false>(model, data, indices, window, total))
             })
+        } else if const { !Net::MAY_FREEZE && Batch::<N, T, L, D>::IS_TINY } && indices.len() == 1 {
+            self.learn_window::<N, T, D, true>(model, data, Indices::Run { start: indices.get(0), len: 1 }, 0..1, total)
         } else {
-            self.learn_window(model, data, indices, 0..steps, total)
+            self.learn_window::<N, T, D, false>(model, data, indices, 0..steps, total)
         };
         self.sorted = sorted;
         self.position[1] += usize::from(result.is_ok());
@@ -303,7 +308,7 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
 
     /// Takes one step of the optimiser, if the window holds a target.
     #[inline(always)]
-    fn learn_window<N: Graph, T: Real, D: Dataset<N::Inputs, T> + ?Sized>(
+    fn learn_window<N: Graph, T: Real, D: Dataset<N::Inputs, T> + ?Sized, const IS_TINY: bool>(
         &mut self,
         model: &mut Model<N, T>,
         data: &D,
@@ -314,15 +319,21 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
     where
         L: Loss<N::Outputs, D::Target, T>,
         Store: Storage<R, N, T>,
+        Net: Trains<N>,
     {
         self.optimizer.check::<T>()?;
-        let plan = self.planner.plan::<N, T>();
-        let (totals, is_one_piece) = (plan.memory().totals, indices.len() <= plan.sizes.size);
+        let (plan, sizes, frozen) = if const { Net::MAY_FREEZE } {
+            let plan = self.planner.plan::<N, T>();
+            (plan.memory(), plan.sizes, &plan.frozen[..])
+        } else {
+            const { (PlanOf::<N>::TRAINING, MicroBatches::of::<N, T>(&PlanOf::<N>::TRAINING.totals, true), [].as_slice()) }
+        };
+        let (totals, is_one_piece) = (plan.totals, indices.len() <= sizes.size);
         let keeps_factors = !D::HAS_STEPS && !totals.mixes_samples && is_one_piece && self.optimizer.is_plain();
         let mut batch = Batch {
             block: model.block(),
-            plan: plan.memory(),
-            sizes: plan.sizes,
+            plan,
+            sizes,
             loss: &self.loss,
             data,
             indices,
@@ -338,12 +349,15 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
         batch.weigh();
 
         let mut metrics = Metrics { weight: batch.weight, ..Metrics::default() };
-        let numbers = match const { Batch::<N, T, L, D>::IS_TINY } && indices.len() == 1 && plan.freezes_nothing {
-            true => batch.run_tiny(&mut self.workers, &mut metrics),
-            false => batch.run(&mut self.workers, &mut metrics)?,
+        let numbers = if const { IS_TINY } {
+            batch.run_tiny(&mut self.workers, &mut metrics)
+        } else if const { Net::MAY_FREEZE } {
+            batch.run::<false>(&mut self.workers, &mut metrics)?
+        } else {
+            batch.run::<true>(&mut self.workers, &mut metrics)?
         };
         let factored_samples = if keeps_factors { indices.len() } else { 0 };
-        let gradient = Gradient { numbers, start: totals.learned[0], frozen: &plan.frozen, factored_samples };
+        let gradient = Gradient { numbers, start: totals.learned[0], frozen, factored_samples };
         if !metrics.loss.is_finite() || metrics.weight > 0.0 && self.optimizer.apply(model, gradient).is_err() {
             bytemuck::fill_zeroes(numbers);
             return Err(Error::Diverged { epoch: self.position[0] + 1, batch: self.position[1] + 1 });
