@@ -10,6 +10,15 @@ pub(crate) fn replace(path: impl AsRef<Path>, bytes: &[u8]) -> Result<(), Error>
     at_path(path, |path| write_and_rename(path, bytes))
 }
 
+/// Creates a folder and those above it that are missing, so that they survive a power cut.
+#[cfg(feature = "onnx")]
+pub(crate) fn create_folder(path: &Path) -> Result<(), Error> {
+    let is_missing = |folder: &&Path| *folder != Path::new("") && !folder.exists();
+    let missing = path.ancestors().take_while(is_missing).count();
+    at_path(path, |path| Ok(fs::create_dir_all(path)?))?;
+    path.ancestors().take(missing).try_for_each(|folder| Ok(Names::of(folder_of(folder))?.flush()?))
+}
+
 fn write_and_rename(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     // This also fails on a circle of links, so the loop below ends.
     let earlier = match fs::metadata(path) {
@@ -25,9 +34,8 @@ fn write_and_rename(path: &Path, bytes: &[u8]) -> Result<(), Error> {
         path = folder_of(&path).join(target);
     }
     let folder = folder_of(&path);
-    at_path(folder, |folder| Ok(fs::metadata(folder)?))?;
-    #[cfg(unix)]
-    let open_folder = at_path(folder, |folder| Ok(fs::File::open(folder)?))?;
+    // A folder that cannot be flushed shows here, while the earlier file is still in its place.
+    let names = Names::of(folder)?;
 
     let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
     if let Some(earlier) = earlier {
@@ -36,10 +44,23 @@ fn write_and_rename(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     file.as_file_mut().write_all(bytes)?;
     file.as_file().sync_all()?;
     file.persist(&path).map_err(|failure| failure.error)?;
-    // The name is part of the folder, and a power cut would undo the renaming until that is on the disk too.
-    #[cfg(unix)]
-    open_folder.sync_all()?;
-    Ok(())
+    Ok(names.flush()?)
+}
+
+/// The names in a folder. A power cut undoes a new one until the folder is flushed, which only Unix offers.
+struct Names(Option<fs::File>);
+
+impl Names {
+    fn of(folder: &Path) -> Result<Self, Error> {
+        at_path(folder, |folder| {
+            fs::metadata(folder)?;
+            Ok(Self(cfg!(unix).then(|| fs::File::open(folder)).transpose()?))
+        })
+    }
+
+    fn flush(self) -> std::io::Result<()> {
+        self.0.map_or(Ok(()), |folder| folder.sync_all())
+    }
 }
 
 fn folder_of(path: &Path) -> &Path {

@@ -131,7 +131,7 @@ impl Import {
             })?;
         }
         let is_new = !exists(&weights);
-        at_path(folder, |folder| Ok(fs::create_dir_all(folder)?))?;
+        file::create_folder(folder)?;
         // The weights go first: they are the larger file, so a full disk most likely stops here.
         self.weights.save(&weights)?;
         file::replace(&source, self.source.as_bytes()).inspect_err(|_| {

@@ -71,6 +71,15 @@ fn an_existing_file_is_replaced_only_on_request() {
 }
 
 #[test]
+fn missing_folders_are_created() {
+    let (import, root) = (Import::open(fixture("others.onnx"), "Net").unwrap(), tempfile::tempdir().unwrap());
+    let folder = root.path().join("src/models");
+    import.write(&folder).unwrap();
+    assert_eq!(listing(&folder), ["net.rs", "net.safetensors"]);
+    assert_says(import.write(folder.join("net.rs/below")).unwrap_err(), &["below"]);
+}
+
+#[test]
 fn one_file_is_not_written_without_the_other() {
     let (import, folder) = (Import::open(fixture("others.onnx"), "Net").unwrap(), tempfile::tempdir().unwrap());
     fs::create_dir(folder.path().join("net.rs")).unwrap();
