@@ -103,7 +103,7 @@ impl<N: Network<Input: PictureShape>, T: Real> Classifier<N, T> {
     /// # Errors
     /// As for [`ImageFolder::open_matching`].
     pub fn open_folder(&self, path: impl AsRef<Path>) -> Result<ImageFolder<N::Input>, Error> {
-        ImageFolder::load(path.as_ref(), Some(&self.classes), self.preprocessing)
+        ImageFolder::open_classes(path, &self.classes, self.preprocessing)
     }
 
     fn guess(&self, input: &Tensor<N::Input, T>) -> Guess {

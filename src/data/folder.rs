@@ -47,7 +47,8 @@ impl<S: PictureShape> ImageFolder<S> {
     ///
     /// # Errors
     /// If it has no class folders, a class has no readable picture, or the path is a level too high: it holds
-    /// parts such as `train` and `test`, or a single folder of folders, in place of classes.
+    /// parts such as `train` and `test`, or a single folder of folders, in place of classes. Folders that all hold the
+    /// same folders and no pictures count as parts, unless [`open_classes`](Self::open_classes) names them.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::open_with(path, Preprocessing::new())
     }
@@ -60,15 +61,31 @@ impl<S: PictureShape> ImageFolder<S> {
         Self::load(path.as_ref(), None, preprocessing)
     }
 
+    /// [`open_with`](Self::open_with), given the names of the classes, which are numbered in that order. The folder may
+    /// lack some of them.
+    ///
+    /// This reads `cat/2023`, `cat/2024`, `dog/2023` and `dog/2024`, where `cat` and `dog` could be parts of a data set.
+    ///
+    /// # Errors
+    /// If it has no class folders, a class has no readable picture, or a folder is not one of the classes.
+    pub fn open_classes(
+        path: impl AsRef<Path>,
+        classes: &[impl AsRef<str>],
+        preprocessing: Preprocessing,
+    ) -> Result<Self, Error> {
+        let classes: Vec<String> = classes.iter().map(|name| name.as_ref().into()).collect();
+        Self::load(path.as_ref(), Some(&classes), preprocessing)
+    }
+
     /// Reads a test folder with this one's class numbers and preprocessing. It may lack some of the classes.
     ///
     /// # Errors
     /// As for [`open`](Self::open), or if it has a class that this one lacks.
     pub fn open_matching(&self, path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::load(path.as_ref(), Some(self.classes()), self.preprocessing())
+        Self::open_classes(path, self.classes(), self.preprocessing())
     }
 
-    pub(crate) fn load(path: &Path, classes: Option<&[String]>, preprocessing: Preprocessing) -> Result<Self, Error> {
+    fn load(path: &Path, classes: Option<&[String]>, preprocessing: Preprocessing) -> Result<Self, Error> {
         let mut content = at_path(path, |path| Content::list(path, classes, preprocessing))?;
         at_path(path, |_| content.decode(S::DIMS))?;
         Ok(Self { content, shape: PhantomData })
@@ -160,7 +177,7 @@ impl Content {
             return Err(Error::Invalid("it has no folders; put the pictures of each class in a folder of its own"));
         }
         let listings = top.folders.iter().map(|folder| at_path(folder, Listing::of)).collect::<Result<Vec<_>, _>>()?;
-        if !known.is_some_and(|known| names.iter().all(|name| known.contains(name))) {
+        if !known.is_some_and(|known| names.iter().any(|name| known.contains(name))) {
             check_level(&names, &listings)?;
         }
         let classes = known.unwrap_or(&names).to_vec();

@@ -103,7 +103,7 @@ fn a_folder_at_the_wrong_level_is_an_error() {
     refused(open(&["PetImages/Cat/1.jpg", "PetImages/Dog/1.jpg"]), &["open `PetImages` itself"]);
     refused(open(&["seg_train/seg_train/sea/1.jpg", "seg_test/seg_test/sea/1.jpg"]), &["`seg_test`", "not classes"]);
     refused(open(&["train2017/cat/1.jpg", "val2017/1.jpg"]), &["not classes"]);
-    refused(open(&["a/cat/1.jpg", "a/dog/1.jpg", "b/cat/1.jpg", "b/dog/1.jpg"]), &["`a`, `b`", "`cat`, `dog`"]);
+    refused(open(&["train/cat/1", "train/dog/1", "test/cat/1", "test/dog/1"]), &["not classes; open one of them"]);
     let with_notes =
         tree(&[("pets/cat/1.jpg", shade(1)), ("pets/dog/1.jpg", shade(1)), ("pets/list.csv", b"a,b".into())]);
     refused(Folder::open(with_notes), &["open `pets` itself"]);
@@ -120,13 +120,25 @@ fn a_class_has_the_pictures_at_any_depth() {
     assert_eq!((photos.labels(), photos.skipped().len()), (&[0, 0, 0, 0, 0, 1, 1][..], 0));
     assert!(photos.paths().iter().zip(names).all(|(path, name)| path.ends_with(name)), "{:?}", photos.paths());
 
-    // As Tiny ImageNet has them; by breed; classes that sound like parts; and the way out that the error offers.
+    // As Tiny ImageNet has them; by breed; classes that sound like parts; and a picture beside the folders.
     assert_eq!(open(&["n01/images/1", "n02/images/1"]).unwrap().labels(), [0, 1]);
     assert_eq!(open(&["cat/manx/1", "cat/other/1", "dog/pug/1", "dog/other/1"]).unwrap().labels(), [0, 0, 1, 1]);
     assert_eq!(open(&["bullet_train/1", "test_tube/1"]).unwrap().labels(), [0, 1]);
     let by_year = open(&["cat/1", "cat/2023/1", "cat/2024/1", "dog/2023/1", "dog/2024/1"]).unwrap();
     // Once the classes are known, their names settle it.
     assert_eq!(by_year.open_matching(tree(&[("dog/2025/1", shade(1))])).unwrap().labels(), [1]);
+}
+
+#[test]
+fn where_either_level_could_be_the_classes_their_names_settle_it() {
+    let root = tree(&["cat/2023/1", "cat/2024/1", "dog/2023/1", "dog/2024/1"].map(|name| (name, shade(1))));
+    refused(Folder::open(&root), &["`cat`, `dog`", "`2023`, `2024`", "either level", "`ImageFolder::open_classes`"]);
+    assert_eq!(Folder::open(root.path().join("cat")).unwrap().classes(), ["2023", "2024"]);
+
+    let photos = Folder::open_classes(&root, &["dog", "cat"], Preprocessing::new()).unwrap();
+    assert_eq!(photos.classes(), ["dog", "cat"]);
+    assert_eq!(photos.labels(), [1, 1, 0, 0]);
+    refused(Folder::open_classes(&root, &["cat", "dgo"], Preprocessing::new()), &["`dog` is not one of", "`dgo`"]);
 }
 
 #[cfg(unix)]
