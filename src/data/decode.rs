@@ -53,8 +53,8 @@ impl Picture {
     fn decode_as(bytes: &[u8], format: ImageFormat) -> Result<Self, Error> {
         match format {
             ImageFormat::Jpeg => super::jpeg::decode(bytes),
-            // The decoder stops at the chunk after the pixels, so this one counts only where the file has none.
-            ImageFormat::Png => Self::read(&[bytes, PNG_END].concat(), format),
+            // The decoder needs a chunk after the pixels. It takes no chain of readers, so giving it one costs a copy.
+            ImageFormat::Png => Self::read(bytes, format).or_else(|_| Self::read(&[bytes, PNG_END].concat(), format)),
             ImageFormat::Tiff => {
                 // A page that does not open here is refused below, or is an unusual one and is checked as such.
                 if let Ok(mut page) = tiff::decoder::Decoder::new(Cursor::new(bytes)) {
