@@ -76,8 +76,12 @@ def write() -> None:
         exif[ORIENTATION] = orientation
         colour.save(folder / f"turned{orientation}.jpg", exif=exif, optimize=True, subsampling=0)
     colour.save(folder / "progressive.jpg", progressive=True, subsampling=0)
+    colour.save(folder / "progressive-restarts.jpg", progressive=True, subsampling=0, restart_marker_blocks=1)
     colour.convert("L").convert("RGB").save(folder / "restarts.jpg", optimize=True, restart_marker_blocks=1)
     colour.save(folder / "colour.ppm")
+    # Pillow does not write a scan for each colour. libjpeg's own tool does.
+    scans = ["jpegtran", "-optimize", "-scans", "/dev/stdin", "-outfile", "three-scans.jpg", "turned1.jpg"]
+    subprocess.run(scans, input=b"0; 1; 2;", cwd=folder, check=True)
     colour.convert("L").save(folder / "grey.pgm")
     colour.convert("CMYK").save(folder / "cmyk.jpg", optimize=True)
     colour.convert("L").save(folder / "grey.jpg", optimize=True)
