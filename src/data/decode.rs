@@ -1,9 +1,10 @@
 //! Decoding a picture to what a viewer shows, within limits.
 
 use crate::Error;
-use alloc::{format, vec::Vec};
+use alloc::{boxed::Box, format, vec::Vec};
+use image::codecs::{bmp, gif, png, pnm, tiff::TiffDecoder, webp};
 use image::{
-    DynamicImage, GrayImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits, RgbImage,
+    DynamicImage, GrayImage, ImageDecoder, ImageError, ImageFormat, ImageResult, Limits, RgbImage,
     metadata::Orientation,
 };
 use std::io::{Cursor, Read};
@@ -68,10 +69,7 @@ impl Picture {
 
     /// Decodes with the `image` crate.
     fn read(bytes: &[u8], format: ImageFormat) -> Result<Self, Error> {
-        let (mut reader, mut limits) = (ImageReader::with_format(Cursor::new(bytes), format), Limits::default());
-        limits.max_alloc = Some(2 * BYTE_LIMIT);
-        reader.limits(limits);
-        let mut decoder = match reader.into_decoder() {
+        let mut decoder = match decoder_for(bytes, format) {
             Err(cause @ ImageError::Unsupported(_)) if format == ImageFormat::Tiff => {
                 return super::unusual_tiff::decode(bytes)?.ok_or_else(|| damaged(cause));
             }
@@ -93,6 +91,24 @@ impl Picture {
         let orientation = orientation.unwrap_or(Orientation::NoTransforms);
         Ok(Self { image: DynamicImage::from_decoder(decoder).map_err(damaged)?, orientation })
     }
+}
+
+/// `ImageReader` would compile a decoder here for each format that any crate of the program asks `image` for.
+fn decoder_for(bytes: &[u8], format: ImageFormat) -> ImageResult<Box<dyn ImageDecoder + '_>> {
+    let file = Cursor::new(bytes);
+    let mut limits = Limits::default();
+    limits.max_alloc = Some(2 * BYTE_LIMIT);
+    let mut decoder: Box<dyn ImageDecoder> = match format {
+        ImageFormat::Bmp => Box::new(bmp::BmpDecoder::new(file)?),
+        ImageFormat::Gif => Box::new(gif::GifDecoder::new(file)?),
+        ImageFormat::Png => Box::new(png::PngDecoder::with_limits(file, limits.clone())?),
+        ImageFormat::Pnm => Box::new(pnm::PnmDecoder::new(file)?),
+        ImageFormat::Tiff => Box::new(TiffDecoder::new(file)?),
+        ImageFormat::WebP => Box::new(webp::WebPDecoder::new(file)?),
+        _ => unreachable!("JPEG has a decoder of its own, and other formats are refused"),
+    };
+    decoder.set_limits(limits)?;
+    Ok(decoder)
 }
 
 pub(super) fn damaged(cause: impl core::fmt::Display) -> Error {

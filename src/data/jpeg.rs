@@ -15,7 +15,17 @@ const START_OF_SCAN: u8 = 0xda;
 const JFIF: u8 = 0xe0;
 const EXIF: u8 = 0xe1;
 
-type Decoder<'a> = JpegDecoder<ZCursor<&'a [u8]>>;
+type Decoder<'a> = JpegDecoder<ZCursor<Bytes<'a>>>;
+
+/// A type of our own, so that the decoder is compiled here. For a plain slice the compiler takes the copy in `image`,
+/// which this workspace does not optimise.
+struct Bytes<'a>(&'a [u8]);
+
+impl AsRef<[u8]> for Bytes<'_> {
+    fn as_ref(&self) -> &[u8] {
+        self.0
+    }
+}
 
 pub(super) fn decode(file: &[u8]) -> Result<Picture, Error> {
     let mut decoder = read_headers(file).map_err(cut_or_garbled)?;
@@ -55,7 +65,7 @@ pub(super) fn decode(file: &[u8]) -> Result<Picture, Error> {
 /// A decoder that is ready for the scans. Only those are read strictly, because stray bytes between the headers are
 /// common and cost no pixel.
 fn read_headers(file: &[u8]) -> Result<Decoder<'_>, DecodeErrors> {
-    let mut decoder = Decoder::new_with_options(ZCursor::new(file), strict().set_strict_mode(false));
+    let mut decoder = Decoder::new_with_options(ZCursor::new(Bytes(file)), strict().set_strict_mode(false));
     decoder.decode_headers()?;
     decoder.set_options(strict().jpeg_set_out_colorspace(colours_of(&decoder)));
     Ok(decoder)
@@ -83,7 +93,7 @@ fn breaks_off_into_another(file: &[u8], headers_len: usize) -> bool {
         (1..headers_len).rev().filter(|&at| matches!(file[at..], [0xff, START_OF_PICTURE, 0xff, 0xc0..=0xfe, ..]));
     starts.take(MOST_STARTS).filter(|&start| !is_end_of_exif(file, start)).any(|start| {
         // Strictly, so that bytes which only look like a start lead nowhere.
-        let mut other = Decoder::new_with_options(ZCursor::new(&file[start..]), strict());
+        let mut other = Decoder::new_with_options(ZCursor::new(Bytes(&file[start..])), strict());
         other.decode_headers().is_ok() && start + position_of(&mut other) >= headers_len
     })
 }
