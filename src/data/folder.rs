@@ -64,7 +64,7 @@ impl<S: PictureShape> ImageFolder<S> {
     /// [`open_with`](Self::open_with), given the names of the classes, which are numbered in that order. The folder may
     /// lack some of them.
     ///
-    /// This reads `cat/2023`, `cat/2024`, `dog/2023` and `dog/2024`, where `cat` and `dog` could be parts of a data set.
+    /// This reads `cat/2023`, `cat/2024`, `dog/2023` and `dog/2024`, where either level could be the classes.
     ///
     /// # Errors
     /// If it has no class folders, a class has no readable picture, or a folder is not one of the classes.

@@ -2,7 +2,7 @@
 
 use super::decode::{Picture, check_size, damaged};
 use crate::Error;
-use alloc::{collections::BTreeSet, vec::Vec};
+use alloc::vec::Vec;
 use image::{DynamicImage, GrayImage, RgbImage, metadata::Orientation};
 use zune_jpeg::zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions};
 use zune_jpeg::{JpegDecoder, errors::DecodeErrors};
@@ -85,7 +85,7 @@ fn colours_of(decoder: &Decoder) -> ColorSpace {
 
 /// Whether another JPEG starts within the headers and goes on past them. A thumbnail's scan starts within them.
 ///
-/// A header that is cut takes the other's first bytes for its own, and the decoder then reads on in the other's headers.
+/// A header that is cut takes the other's first bytes for its own, and the decoder reads on in the other's headers.
 fn breaks_off_into_another(file: &[u8], headers_len: usize) -> bool {
     // Only its own thumbnails come after the other's start. With no limit, a file could take quadratic time.
     const MOST_STARTS: usize = 16;
@@ -98,7 +98,7 @@ fn breaks_off_into_another(file: &[u8], headers_len: usize) -> bool {
     })
 }
 
-/// Whether a start marker is only the last two bytes of the EXIF data, as in some photos from Canon's cameras.
+/// Whether a start marker is only the last two bytes of the EXIF data, as it is in some sound photos.
 fn is_end_of_exif(file: &[u8], start: usize) -> bool {
     let (before, after) = file.split_at(start + 2);
     let begins_a_file = matches!(after, [0xff, JFIF, ..] | [0xff, EXIF, _, _, b'E', b'x', b'i', b'f', ..]);
@@ -109,22 +109,23 @@ fn is_end_of_exif(file: &[u8], start: usize) -> bool {
 ///
 /// The decoder checks each scan, but takes any number of them for a picture and does not tell what they held.
 fn lacks_a_scan(file: &[u8], components: usize) -> bool {
-    const COEFFICIENTS: usize = 8 * 8;
-    let mut finished = BTreeSet::new();
+    // For each name that a component could have, a bit for each of its 64 coefficients.
+    let mut finished = [0_u64; 256];
     for segment in segments(file) {
         match segment {
             (END_OF_PICTURE, _) => return false,
             (START_OF_PICTURE, _) => return true,
             // Each component has a byte for its name and one for its tables. The low half of `bits` is the lowest sent.
-            (START_OF_SCAN, &[_count, ref components @ .., first, last, bits]) if bits & 0xf == 0 => {
-                for name in components.iter().step_by(2) {
-                    finished.extend((first..=last).map(|coefficient| (name, coefficient)));
+            (START_OF_SCAN, &[_count, ref listed @ .., first, last @ ..64, bits]) if bits & 0xf == 0 => {
+                let band = (first..=last).fold(0, |band, coefficient| band | 1 << coefficient);
+                for &name in listed.iter().step_by(2) {
+                    finished[usize::from(name)] |= band;
                 }
             }
             _ => {}
         }
     }
-    finished.len() < components * COEFFICIENTS
+    finished.iter().filter(|&&coefficients| coefficients == u64::MAX).count() < components
 }
 
 /// The code of each marker after the first, and the header that it begins. Pixels and restart markers are passed over.
@@ -149,8 +150,8 @@ fn segments(file: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
 fn pixels_without_end_marker(file: &[u8], is_progressive: bool) -> Option<Vec<u8>> {
     // The last byte may be half of the marker.
     let file = file.strip_suffix(&[0xff]).unwrap_or(file);
-    // The last few bytes of a scan may refine too little to change a pixel. Zeros get no such allowance.
-    let needed = if file.ends_with(&[0, 0]) { 2 } else { 8 };
+    // The last few bytes of a progressive scan may refine too little to change a pixel. Zeros get no such allowance.
+    let needed = if is_progressive && !file.ends_with(&[0, 0]) { 8 } else { 2 };
     let ended_at = |len: usize| pixels_if_whole(&file[..len], is_progressive);
     ended_at(file.len()).filter(|_| ended_at(file.len() - needed).is_none())
 }

@@ -85,8 +85,8 @@ pub(super) fn check_level(names: &[String], listings: &[Listing]) -> Result<(), 
         format!("`{name}` holds folders and no pictures; if those are the classes, open `{name}` itself")
     } else if are_alike {
         format!(
-            "{} each hold the folders {} and no pictures, so either level could be the classes; if the inner one \
-             is, open one of the outer folders, and if the outer one is, name its folders in `ImageFolder::open_classes`",
+            "{} each hold the folders {} and no pictures, so either level could be the classes; open one of the \
+             outer folders, or if those are the classes, name them in `ImageFolder::open_classes`",
             some_of(names),
             some_of(&inner[0])
         )

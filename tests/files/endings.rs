@@ -102,8 +102,8 @@ fn markers_within_a_header_are_not_the_pictures_own() {
     let false_start = with_header(&file, b"\xff\xd8\xff\xe0\0\x04 and other data");
     assert_eq!(decode(&false_start).unwrap(), decode(&file).unwrap());
     let after_jfif = file.windows(2).position(|pair| pair == b"\xff\xdb").unwrap();
-    let as_from_canon = with_header(&[&file[..2], &file[after_jfif..]].concat(), b"Exif\0\0\xff\xd8");
-    assert_eq!(decode(&as_from_canon).unwrap(), decode(&file).unwrap());
+    let ends_in_a_start = with_header(&[&file[..2], &file[after_jfif..]].concat(), b"Exif\0\0\xff\xd8");
+    assert_eq!(decode(&ends_in_a_start).unwrap(), decode(&file).unwrap());
 
     let both = with_thumbnail(&file);
     assert_eq!(decode(&both[..both.len() - 2]).unwrap(), decode(&file).unwrap());
