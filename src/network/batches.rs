@@ -15,12 +15,18 @@ pub const fn sample_len<S: Shapes>() -> usize {
 /// Takes a slice for each shape off the front of `memory`.
 #[inline(always)]
 pub fn split_each<'a, S: Shapes, T>(memory: &mut &'a mut [T], samples: usize) -> S::Each<&'a mut [T]> {
-    S::each(|index| split_off(memory, samples, S::EACH[index].len()))
+    S::each(
+        #[inline(always)]
+        |index| split_off(memory, samples, S::EACH[index].len()),
+    )
 }
 
 #[inline(always)]
 pub fn shared<'a, S: Shapes, T>(slices: &'a [&mut [T]]) -> S::Each<&'a [T]> {
-    S::each(|index| &*slices[index])
+    S::each(
+        #[inline(always)]
+        |index| &*slices[index],
+    )
 }
 
 /// Copies tensors into one row of a batch.
@@ -43,7 +49,10 @@ pub fn load<S: Shapes, T: Real>(batch: &[&[T]], row: usize, tensors: &mut Tensor
 #[inline(always)]
 pub fn gather<'a, S: Shapes, T: Real>(samples: &'a [Tensors<S, T>], buffers: &'a mut [&mut [T]]) -> S::Each<&'a [T]> {
     if let Some(numbers) = S::flat(samples) {
-        return S::each(|_| numbers);
+        return S::each(
+            #[inline(always)]
+            |_| numbers,
+        );
     }
     samples.iter().enumerate().for_each(|(row, tensors)| store::<S, T>(tensors, buffers, row));
     shared::<S, T>(buffers)

@@ -60,5 +60,8 @@ pub fn logit_gradients<'a, N: Graph, T: Real>(
         }
     }
     let buffers = &*buffers;
-    N::Outputs::each(|output| if activated.contains(output) { &*buffers[output] } else { gradients[output] })
+    N::Outputs::each(
+        #[inline(always)]
+        |output| if activated.contains(output) { &*buffers[output] } else { gradients[output] },
+    )
 }

@@ -56,13 +56,16 @@ pub struct Job<Own> {
     pub own: Own,
 }
 
-/// Runs each job, given its number and its gradient, on one of the workers. Returns the sum of the gradients, which the
+/// What a worker does for a job, given the job's number, its own memory and its gradient.
+type Work<'a, T, Worker, Own> = &'a (dyn Fn(&mut Worker, usize, &mut Own, &mut [T]) + Sync);
+
+/// Runs each job on one of the workers. Returns the sum of the gradients, which the
 /// caller must leave as zeros.
 pub fn run_jobs<'a, T: Real, Worker: Send, Own: Send>(
     workers: &mut [Worker],
     jobs: &'a mut [Job<Own>],
     gradient_len: usize,
-    work: &(dyn Fn(&mut Worker, usize, &mut Own, &mut [T]) + Sync),
+    work: Work<T, Worker, Own>,
 ) -> Result<&'a mut [T], Error> {
     jobs.iter_mut().try_for_each(|job| job.gradient.reserve::<T>(gradient_len))?;
     // A thread takes a whole branch of the tree of sums, and adds it up while it is in that thread's cache.

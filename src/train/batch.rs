@@ -116,7 +116,7 @@ pub struct Batch<'a, N: Graph, T, L, D: ?Sized> {
 }
 
 /// The most numbers that the step of a tiny network works on.
-const TINY: usize = 384;
+pub const TINY: usize = 384;
 
 /// How many sequences go through a recurrent network together.
 const SEQUENCES: usize = 16;
@@ -129,7 +129,10 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
     /// Scales each output's loss to a mean over the targets of the window.
     #[inline(always)]
     pub fn weigh(&mut self) {
-        let mut weights = N::Outputs::each(|_| 0.0);
+        let mut weights = N::Outputs::each(
+            #[inline(always)]
+            |_| 0.0,
+        );
         for position in 0..self.active() {
             let targets =
                 self.steps_of(position).filter_map(|step| self.data.target_at(self.indices.get(position), step));
@@ -215,21 +218,19 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         let sample = sample_len::<N::Inputs>() + 4 * sample_len::<N::Outputs>() + run::state_len::<N>();
         let len = sample + PlanOf::<N>::TRAINING.totals.arena_len(1);
         len <= TINY
-            && N::DESCRIPTION.block <= 1024
+            && N::DESCRIPTION.block <= TINY
             && N::Inputs::EACH.len() + N::Outputs::EACH.len() == 2
             && !D::HAS_STEPS
     };
 
     /// [`run`](Self::run) for one sample of a tiny network with nothing frozen, whose values can then stay in registers.
     #[inline(always)]
-    pub fn run_tiny<'w>(&self, workers: &'w mut Workers, metrics: &mut Metrics) -> &'w mut [T] {
-        let (indices, [start, end]) = (self.indices, const { PlanOf::<N>::TRAINING.totals.learned });
-        let gradient = first_of(&mut workers.jobs, 1)[0].gradient.take(end - start);
+    pub fn run_tiny(&self, gradient: &mut [T], metrics: &mut Metrics) {
+        let indices = self.indices;
         let mut on_stack = [T::ZERO; TINY];
         let (state, numbers) = on_stack.split_at_mut(const { run::state_len::<N>() });
         let memory = Memory { numbers, state, tuples: &mut Spare(None) };
         self.pass::<true>(indices, self.context(indices, 1), gradient, memory, metrics);
-        gradient
     }
 
     #[inline(always)]
@@ -312,9 +313,12 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         {
             activate::<PlanOf<N>, N::Outputs, T>(output, logits.as_ref()[output], y);
         }
-        let y = N::Outputs::each(|output| {
-            if Self::ACTIVATED.contains(output) { &*outputs.as_ref()[output] } else { logits.as_ref()[output] }
-        });
+        let y = N::Outputs::each(
+            #[inline(always)]
+            |output| {
+                if Self::ACTIVATED.contains(output) { &*outputs.as_ref()[output] } else { logits.as_ref()[output] }
+            },
+        );
         self.score(indices, &context, y.as_ref(), dy.as_mut(), tuples, metrics);
         if !self.training {
             return;

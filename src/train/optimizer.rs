@@ -418,6 +418,14 @@ impl Heap {
         #[cfg(feature = "alloc")]
         owner: None,
     };
+
+    #[cfg(feature = "alloc")]
+    #[cold]
+    fn change_owner(&mut self, owner: (u64, usize), counts: &mut Counts) {
+        if self.owner.replace(owner).is_some() {
+            (self.buffer, *counts) = (Buffer::EMPTY, Counts::ZERO);
+        }
+    }
 }
 
 impl core::fmt::Debug for Heap {
@@ -428,11 +436,11 @@ impl core::fmt::Debug for Heap {
 
 impl<R: Rule, N: Graph, T: Real> Storage<R, N, T> for Heap {
     #[cfg(feature = "alloc")]
-    #[inline]
+    #[inline(always)]
     fn state(&mut self, counts: &mut Counts) -> &mut [T] {
         let owner = (N::DESCRIPTION.fingerprint, size_of::<T>());
-        if self.owner.replace(owner).is_some_and(|earlier| earlier != owner) {
-            (self.buffer, *counts) = (Buffer::EMPTY, Counts::ZERO);
+        if self.owner != Some(owner) {
+            self.change_owner(owner, counts);
         }
         self.buffer.take(R::SLOTS.len() * N::DESCRIPTION.block)
     }

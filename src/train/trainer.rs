@@ -1,6 +1,6 @@
 //! The trainer's settings, and one step of it.
 
-use super::batch::{Batch, Indices, Workers};
+use super::batch::{Batch, Indices, TINY, Workers};
 use super::freeze::{AnyNetwork, Planner, Trains};
 use super::gradient::Gradient;
 use super::loss::Term;
@@ -269,7 +269,10 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
                 windows
                     .try_for_each(|window| trainer.learn_window::<N, T, D, false>(model, data, indices, window, total))
             })
-        } else if const { !Net::MAY_FREEZE && Batch::<N, T, L, D>::IS_TINY } && indices.len() == 1 {
+        } else if const { !Net::MAY_FREEZE && Batch::<N, T, L, D>::IS_TINY }
+            && indices.len() == 1
+            && self.augment == Augment::new()
+        {
             self.learn_window::<N, T, D, true>(model, data, Indices::Run { start: indices.get(0), len: 1 }, 0..1, total)
         } else {
             self.learn_window::<N, T, D, false>(model, data, indices, 0..steps, total)
@@ -343,14 +346,18 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
             weight: 0.0,
             training: true,
             keeps_factors,
-            augment: self.augment,
+            augment: if IS_TINY { Augment::new() } else { self.augment },
             network: PhantomData::<fn() -> N>,
         };
         batch.weigh();
 
         let mut metrics = Metrics { weight: batch.weight, ..Metrics::default() };
+        let mut on_stack;
         let numbers = if const { IS_TINY } {
-            batch.run_tiny(&mut self.workers, &mut metrics)
+            on_stack = [T::ZERO; TINY];
+            let gradient = &mut on_stack[totals.learned[0]..totals.learned[1]];
+            batch.run_tiny(gradient, &mut metrics);
+            gradient
         } else if const { Net::MAY_FREEZE } {
             batch.run::<false>(&mut self.workers, &mut metrics)?
         } else {
