@@ -30,6 +30,14 @@ pub enum Error {
         /// How many classes the network has.
         classes: usize,
     },
+    /// A token has no row in an embedding.
+    #[error("token {token} is out of range for {words} words, which are numbered from 0")]
+    Token {
+        /// The token.
+        token: u32,
+        /// How many words the embedding has.
+        words: usize,
+    },
     /// A setting or argument is outside its range.
     #[error("{0}")]
     Invalid(&'static str),

@@ -100,7 +100,7 @@ pub mod prelude {
     pub use crate::{Gradients, Graph, Init, Mlp, Model, Network, State, Tape, Workspace, include_model, network};
     pub use crate::{
         Real, ReshapeAny, Shape, Shape1, Shape2, Shape3, Shape4, Tensor, Tensor1, Tensor2, Tensor3, Tensor4,
-        TensorShape,
+        TensorShape, Token, Tokens,
     };
 }
 
@@ -114,6 +114,7 @@ pub mod __private {
     pub use crate::network::declare::{Found, NotALayer, Pick, Prefix, Probe, Rank, require_layer};
     pub use crate::network::named::{Applies, Member};
     pub use crate::plan::{ALL_LAYERS, Plan, Planned, graph::nodes_of};
+    pub use crate::tensor::tokens::TokenShape;
     #[cfg(feature = "alloc")]
     pub use alloc::boxed::Box;
     pub use shapewise_macros::network;

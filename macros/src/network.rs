@@ -54,7 +54,11 @@ pub fn expand(
         [inputs, outputs].map(|ends| one_or_tuple(ends.iter().map(|end| end.shape.to_token_stream()).collect()));
     let visit = visit(root, &quote!(__Received), &children);
     let conveniences = if input_count == 1 && outputs.len() == 1 {
-        quote!(impl #root::Network for #name { type Input = __Inputs; type Output = __Outputs; })
+        // One of the two applies. A bound with a lifetime may be false.
+        quote! {
+            impl #root::Network for #name where for<'a> __Inputs: #root::TensorShape { type Input = __Inputs; type Output = __Outputs; }
+            #[allow(dead_code)] impl #name where for<'a> __Inputs: __p::TokenShape { #root::__network_items!(#visibility); }
+        }
     } else {
         quote!(#[allow(dead_code)] impl #name { #root::__network_items!(#visibility); })
     };

@@ -39,7 +39,8 @@ pub struct End {
 pub struct Layer {
     pub name: Option<Ident>,
     pub kind: Type,
-    pub inputs: Vec<Ident>,
+    /// Without parentheses, it takes the output before it.
+    pub inputs: Option<Vec<Ident>>,
 }
 
 /// A name as it stands in files.
@@ -61,13 +62,13 @@ fn optional_name(input: ParseStream) -> Result<Option<Ident>> {
     Ok(Some(name))
 }
 
-fn in_parentheses<Item>(input: ParseStream, item: fn(ParseStream) -> Result<Item>) -> Result<Vec<Item>> {
+fn in_parentheses<Item>(input: ParseStream, fewest: usize, item: fn(ParseStream) -> Result<Item>) -> Result<Vec<Item>> {
     let inside;
     let parentheses = parenthesized!(inside in input);
     let items: Vec<Item> = inside.parse_terminated(item, Token![,])?.into_iter().collect();
     match items.len() {
-        1..=MOST_SHAPES => Ok(items),
-        count => Err(Error::new(parentheses.span.join(), format!("name 1 to {MOST_SHAPES} here, not {count}"))),
+        count if (fewest..=MOST_SHAPES).contains(&count) => Ok(items),
+        count => Err(Error::new(parentheses.span.join(), format!("name {fewest} to {MOST_SHAPES} here, not {count}"))),
     }
 }
 
@@ -76,7 +77,7 @@ fn ends(input: ParseStream) -> Result<Vec<End>> {
     if !input.peek(token::Paren) {
         return Ok(vec![End { name: None, shape: input.parse()? }]);
     }
-    in_parentheses(input, |input| match optional_name(input)? {
+    in_parentheses(input, 1, |input| match optional_name(input)? {
         Some(name) => Ok(End { name: Some(name), shape: input.parse()? }),
         None => {
             Err(input.error("a shape in parentheses needs a name, as in `(view: Shape3<3, 9, 7>, body: Shape1<5>)`"))
@@ -87,7 +88,7 @@ fn ends(input: ParseStream) -> Result<Vec<End>> {
 impl Parse for Layer {
     fn parse(input: ParseStream) -> Result<Self> {
         let (name, kind) = (optional_name(input)?, input.parse()?);
-        let inputs = if input.peek(token::Paren) { in_parentheses(input, Ident::parse)? } else { Vec::new() };
+        let inputs = input.peek(token::Paren).then(|| in_parentheses(input, 0, Ident::parse)).transpose()?;
         Ok(Self { name, kind, inputs })
     }
 }
@@ -98,7 +99,7 @@ impl Parse for Declaration {
         input.parse::<Token![struct]>()?;
         let (name, mut generics): (Ident, Generics) = (input.parse()?, input.parse()?);
         let header = if input.peek(token::Paren) {
-            let inputs = in_parentheses(input, Ident::parse)?;
+            let inputs = in_parentheses(input, 1, Ident::parse)?;
             generics.where_clause = input.parse()?;
             Header::Block { inputs }
         } else if let Some(parameter) = generics.params.first() {
@@ -124,11 +125,7 @@ impl Parse for Declarations {
         while !input.is_empty() {
             let mut declaration: Declaration = input.parse()?;
             if declaration.layers.is_empty() {
-                declaration.layers.push(Layer {
-                    name: None,
-                    kind: syn::parse_quote!(#root::Identity),
-                    inputs: Vec::new(),
-                });
+                declaration.layers.push(Layer { name: None, kind: syn::parse_quote!(#root::Identity), inputs: None });
             }
             list.push(declaration);
         }

@@ -43,8 +43,7 @@ impl Wiring {
                     value - 1
                 })
             };
-            let inputs =
-                if layer.inputs.is_empty() { vec![value - 1] } else { layer.inputs.iter().map(&mut find).collect() };
+            let inputs = layer.inputs.as_ref().map_or(vec![value - 1], |names| names.iter().map(&mut find).collect());
             wiring.inputs.push(inputs);
             let is_new = wiring.define(&mut values, layer.name.as_ref(), value);
             wiring.names.push(layer.name.clone().filter(|_| is_new));
@@ -58,13 +57,16 @@ impl Wiring {
         wiring.inputs.iter().flatten().for_each(|&value| is_used[value] = true);
         wiring.outputs.iter().for_each(|&layer| is_used[input_count + layer] = true);
         match is_used.iter().position(|is_used| !is_used) {
-            Some(value) if value < input_count => {
-                let name = input_names[value].expect("a lone input is taken by the first layer");
-                wiring.fail(
+            Some(value) if value < input_count => match input_names[value] {
+                Some(name) => wiring.fail(
                     name,
                     format!("nothing uses the input `{name}`: write `({name})` after a layer that takes it"),
-                );
-            }
+                ),
+                None => wiring.fail(
+                    &layers[0].kind,
+                    "nothing uses the input: name it, as in `(x: Shape1<4>)`, and give it to a layer".into(),
+                ),
+            },
             Some(value) => wiring.fail(
                 &layers[value - input_count].kind,
                 "nothing uses this layer's output: name it, and give it to a later layer or declare it as an output"
@@ -113,14 +115,14 @@ impl Wiring {
         &self,
         root: &TokenStream,
         layer: usize,
-        written: &[Ident],
+        written: &Option<Vec<Ident>>,
         kind: &TokenStream,
         input: &TokenStream,
     ) -> TokenStream {
         let named = self.names[layer].as_ref().map(text).map(|name| quote!(.named(#name)));
         let inputs = &self.inputs[layer];
         let taking = (*inputs != [self.input_count + layer - 1]).then(|| {
-            let names = format!("({})", written.iter().map(text).collect::<Vec<_>>().join(", "));
+            let names = format!("({})", written.iter().flatten().map(text).collect::<Vec<_>>().join(", "));
             quote!(.taking(&[#(#inputs),*], #names))
         });
         let output = self.outputs.iter().position(|&output| output == layer).filter(|_| self.outputs.len() > 1);

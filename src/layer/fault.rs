@@ -1,7 +1,7 @@
 //! Why a layer does not fit its input, worded while compiling.
 
 use super::text::{Message, Text, are_equal};
-use super::{Child, Layer, Name, Parameter};
+use super::{Child, Kind, Layer, Name, Parameter};
 use crate::{__message as message, Dims, Shape};
 
 /// Why a layer does not fit its input. [`network!`](crate::network) makes it a compiler error.
@@ -94,9 +94,11 @@ impl Fault {
     pub const fn of<L: Layer<In>, In: Shape>() -> Self {
         let (given, [least, most], output) = (In::EACH.len(), L::KIND.inputs(), L::Out::DIMS);
         let or_more = if most > least { " or more" } else { "" };
-        let fault = fault!(given < least => "takes ", least, or_more, " inputs, but receives ", given, ": name them in parentheses after it")
+        let fault = fault!(given < least => "takes ", least, or_more, if most == 1 { " input" } else { " inputs" }, ", but receives ", given, ": name them in parentheses after it")
+            .or(fault!(given > most && most == 0 => "takes no input: write `()` after it"))
             .or(fault!(given > most && most == 1 => "takes one input, but receives ", given, ": join them first, with `Concat` or `Add`"))
             .or(fault!(given > most => "takes ", most, " inputs, but receives ", given))
+            .or(if matches!(L::KIND, Kind::Embedding { .. } | Kind::Block { .. } | Kind::Residual) { Self::None } else { unless_numbers(In::EACH) })
             .or(L::FAULT)
             .or(fault!(L::Out::EACH.len() > 1 => "has several outputs, so it cannot be a layer of another network"))
             .or(fault!(!matches!(output.rank(), 1..=3) => "would return ", output, ", but a layer's output has one to three axes: leave out the batch"))
@@ -147,6 +149,12 @@ impl Fault {
         }
         if position == faults.len() { Self::None } else { faults[position].in_child(children[position].name, position) }
     }
+}
+
+const fn unless_numbers(inputs: &[Dims]) -> Fault {
+    let [input, rest @ ..] = inputs else { return Fault::None };
+    fault!(input.are_tokens() => "takes numbers, but receives ", *input, ": put an `Embedding` before it")
+        .or(unless_numbers(rest))
 }
 
 const fn repeated_tensor(tensors: &[Parameter]) -> Fault {

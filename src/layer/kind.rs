@@ -34,6 +34,14 @@ pub enum Kind {
     /// It can work in place of its first input. A join's passes are called once for each input.
     Arithmetic(Operation),
     Concat,
+    /// The product of two matrices.
+    Product,
+    /// It takes tokens below this number.
+    Embedding {
+        words: usize,
+    },
+    /// It takes no input.
+    Source,
     /// Its children, with so many inputs.
     Block {
         inputs: usize,
@@ -42,6 +50,8 @@ pub enum Kind {
     Residual,
     /// An input of the network, which the planner adds.
     Input,
+    /// One that is tokens, which have no gradient.
+    Tokens,
     /// The transposition of a matrix of this size, which the planner adds to change a layout.
     Transpose([usize; 2]),
 }
@@ -53,7 +63,8 @@ impl Kind {
     pub(crate) const fn inputs(&self) -> [usize; 2] {
         match self {
             Self::Arithmetic(Operation::Add) | Self::Concat => [2, MOST_SHAPES],
-            Self::Arithmetic(_) => [2, 2],
+            Self::Arithmetic(_) | Self::Product => [2, 2],
+            Self::Source => [0, 0],
             Self::Block { inputs } => [*inputs, *inputs],
             _ => [1, 1],
         }

@@ -29,6 +29,7 @@ pub(crate) enum Start {
     Random {
         fan_in: usize,
     },
+    Normal,
     Filled(f64),
 }
 
@@ -71,6 +72,11 @@ impl Parameter {
     /// Starts uniform within ±1/√`fan_in`, where `fan_in` is how many inputs each output sums.
     pub const fn random(self, fan_in: usize) -> Self {
         Self { start: Start::Random { fan_in }, ..self }
+    }
+
+    /// Starts from the standard normal distribution, as PyTorch's embeddings do.
+    pub const fn normal(self) -> Self {
+        Self { start: Start::Normal, ..self }
     }
 
     /// Starts with every number equal to `value`.

@@ -87,7 +87,9 @@ impl Name {
 
     /// Such as `Shape2<3, 8>`.
     pub(crate) const fn of_shape(dims: &Dims) -> Self {
-        Self::new(["Shape0", "Shape1", "Shape2", "Shape3", "Shape4"][dims.rank()], dims.sizes())
+        let kinds: &[&str] =
+            if dims.are_tokens() { &["Token", "Tokens"] } else { &["Shape0", "Shape1", "Shape2", "Shape3", "Shape4"] };
+        Self::new(kinds[dims.rank()], dims.sizes())
     }
 
     /// Adds an option to the list if it is `present`.

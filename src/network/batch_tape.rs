@@ -4,7 +4,7 @@ use super::batches::{gather, gathered, sample_len, scatter, shared, split_each};
 use super::buffer::Buffer;
 use super::run::{self, PlanOf};
 use super::workers::{Job, MicroBatches, first_of, move_gradient, run_jobs};
-use super::{Gradients, Graph, Model};
+use super::{Gradients, Graph, Model, tokens};
 use crate::layer::{Context, mix, split_off};
 use crate::plan::memory::MemoryPlan;
 use crate::plan::output::OutputSet;
@@ -207,7 +207,7 @@ impl<N: Graph, T: Real> Model<N, T> {
     /// Batch norm measures the whole batch. A recurrent layer starts each sample from a blank state.
     ///
     /// # Errors
-    /// If the batch is empty, or does not fit in memory.
+    /// If the batch is empty, has a token out of range, or does not fit in memory.
     pub fn forward_batch<'a>(
         &'a self,
         tape: &'a mut BatchTape<N, T>,
@@ -215,6 +215,9 @@ impl<N: Graph, T: Real> Model<N, T> {
     ) -> Result<BatchPass<'a, N, T>, Error> {
         if inputs.is_empty() {
             return Err(Error::EmptyData);
+        }
+        for (index, input) in inputs.iter().enumerate().filter(|_| const { tokens::takes_tokens::<N>() }) {
+            tokens::check::<N, T>(input).map_err(|cause| Error::Sample { index, cause: cause.into() })?;
         }
         tape.passes += 1;
         let (MemoryPlan { steps, totals }, context) = (Parts::<N, T>::PLAN, tape.contexts());

@@ -32,7 +32,7 @@ pub fn shared<'a, S: Shapes, T>(slices: &'a [&mut [T]]) -> S::Each<&'a [T]> {
 /// Copies tensors into one row of a batch.
 #[inline(always)]
 pub fn store<S: Shapes, T: Real>(tensors: &Tensors<S, T>, batch: &mut [&mut [T]], row: usize) {
-    for (from, to) in S::slices(tensors).as_ref().iter().zip(batch) {
+    for (from, to) in S::numbers(tensors, &mut bytemuck::zeroed()).as_ref().iter().zip(batch) {
         to[row * from.len()..][..from.len()].copy_from_slice(from);
     }
 }
@@ -60,7 +60,7 @@ pub fn gather<'a, S: Shapes, T: Real>(samples: &'a [Tensors<S, T>], buffers: &'a
 
 /// How many samples [`gather`] needs buffers for.
 pub const fn gathered<S: Shapes>(samples: usize) -> usize {
-    if S::EACH.len() > 1 { samples } else { 0 }
+    if S::IS_FLAT { 0 } else { samples }
 }
 
 /// Copies a whole batch into tensors.

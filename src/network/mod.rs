@@ -15,6 +15,8 @@ mod predict;
 pub(crate) mod run;
 mod summary;
 mod tape;
+#[cfg(feature = "alloc")]
+pub(crate) mod tokens;
 mod view;
 #[cfg(feature = "alloc")]
 pub(crate) mod workers;
@@ -102,10 +104,10 @@ macro_rules! __network_init {
     ($($visibility:tt)*) => {};
 }
 
-/// A [`Graph`] with one input and one output. [`network!`](crate::network) and [`Mlp`] make them.
+/// A [`Graph`] with one input and one output, both tensors. [`network!`](crate::network) and [`Mlp`] make them.
 ///
 /// The constants give sizes in `f32`, so that firmware can assert a budget. For `f64`, double them. A network with
-/// several inputs or outputs has the same constants and functions.
+/// tokens, or with several inputs or outputs, has the same constants and functions.
 ///
 /// ```
 /// use shapewise::prelude::*;

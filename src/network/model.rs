@@ -33,7 +33,7 @@ pub struct Model<N: Graph, T: Real = f32>(pub(crate) N::Block<T>);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Init {
-    /// Uniform within ±1/√fan-in, as in PyTorch.
+    /// As in PyTorch: uniform within ±1/√fan-in, and normal for embeddings.
     #[default]
     FanIn,
     /// Uniform within ±1.
@@ -172,11 +172,24 @@ fn draw<T: Real>(network: &'static Description, block: &mut [T], seed: u64, init
     let mut generator = Xoshiro256PlusPlus::seed_from_u64(seed);
     network.each_tensor(|_, tensor, range| match (tensor.start, init) {
         (Start::Filled(value), _) => block[range].fill(T::of(value)),
-        (Start::Random { .. }, Init::Uniform) => fill_uniform(Varying(()), &mut generator, T::ONE, &mut block[range]),
+        (Start::Normal, Init::FanIn) => fill_normal(&mut generator, &mut block[range]),
+        (Start::Random { .. } | Start::Normal, Init::Uniform) => {
+            fill_uniform(Varying(()), &mut generator, T::ONE, &mut block[range])
+        }
         (Start::Random { fan_in }, Init::FanIn) => {
             fill_uniform(Varying(()), &mut generator, T::ONE / T::count(fan_in.max(1)).sqrt(), &mut block[range]);
         }
     });
+}
+
+/// Box and Muller's method, through `libm` so that every target draws the same.
+fn fill_normal<T: Real>(generator: &mut Xoshiro256PlusPlus, values: &mut [T]) {
+    for pair in values.chunks_mut(2) {
+        let [above_zero, turn] = [1, 0].map(|least| ((generator.next_u64() >> 40) + least) as f32 / (1 << 24) as f32);
+        let (radius, (sine, cosine)) =
+            (libm::sqrtf(-2.0 * libm::logf(above_zero)), libm::sincosf(core::f32::consts::TAU * turn));
+        pair.iter_mut().zip([cosine, sine]).for_each(|(value, side)| *value = T::of((radius * side).into()));
+    }
 }
 
 kernel!(fn fill_uniform(plan: (), generator: &mut Xoshiro256PlusPlus, bound: T, values: &mut [T]) = uniform);

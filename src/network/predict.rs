@@ -85,7 +85,8 @@ impl<N: Graph, T: Real> Model<N, T> {
     #[inline(always)]
     fn advance(&self, workspace: &mut Workspace<N, T>, x: &Tensors<N::Inputs, T>, y: &mut Tensors<N::Outputs, T>) {
         let state = &mut numbers_mut(&mut workspace.state)[..const { run::state_len::<N>() }];
-        let (x, mut y) = (N::Inputs::slices(x), N::Outputs::slices_mut(y));
+        let mut converted = zeroed();
+        let (x, mut y) = (N::Inputs::numbers(x, &mut converted), N::Outputs::slices_mut(y));
         run::predict::<PlanOf<N>, N::Outputs, T>(
             self.block(),
             x.as_ref(),

@@ -208,7 +208,7 @@ impl<N: Graph, T: Real> Model<N, T> {
         walk::forward_inlined::<PlanOf<N>, T>(ForwardRun {
             steps: PlanOf::<N>::TRAINING.steps,
             block: self.block(),
-            inputs: N::Inputs::slices(input).as_ref(),
+            inputs: N::Inputs::numbers(input, &mut bytemuck::zeroed()).as_ref(),
             outputs: N::Outputs::slices_mut(logits).as_mut(),
             state,
             arena,
@@ -261,7 +261,7 @@ impl<'a, N: Graph, T: Real> Pass<'a, N, T> {
             block: self.model.block(),
             gradient: Some(gradients.block_mut()),
             gradient_start: 0,
-            inputs: N::Inputs::slices(self.x).as_ref(),
+            inputs: N::Inputs::numbers(self.x, &mut bytemuck::zeroed()).as_ref(),
             outputs: N::Outputs::slices(self.output.logits).as_ref(),
             output_gradients: run::logit_gradients::<N, T>(y.as_ref(), dy.as_ref(), of_logits, buffers.as_mut())
                 .as_ref(),

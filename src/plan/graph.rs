@@ -6,6 +6,7 @@
 use super::ALL_LAYERS;
 use super::output::OutputForm;
 use crate::Dims;
+use crate::kernel::min;
 use crate::layer::{Description, Kind, Layout, Memory, Reads, aligned};
 use crate::shape::MOST_SHAPES;
 
@@ -132,6 +133,18 @@ impl FlatGraph<'_> {
         self.nodes[self.first_output()].state_start
     }
 
+    /// How many tokens every embedding that reads an input has. It is `None` if the input is not tokens.
+    pub const fn words(&self, input: usize) -> Option<usize> {
+        let (mut nodes, mut fewest) = (self.nodes, None);
+        while let [node, rest @ ..] = nodes {
+            if let (Kind::Embedding { words }, true) = (node.kind, node.inputs[0] == 2 * input) {
+                fewest = Some(if let Some(fewest) = fewest { min(fewest, words) } else { words });
+            }
+            nodes = rest;
+        }
+        fewest
+    }
+
     /// What an output holds, or `Plain` past the last.
     pub const fn form(&self, output: usize) -> OutputForm {
         if output < self.outputs { self.nodes[self.first_output() + output].form } else { OutputForm::Plain }
@@ -160,7 +173,8 @@ pub const fn nodes_of(network: &Description) -> usize {
 pub const fn flatten(network: &Description, layers: usize, nodes: &mut [Node]) -> [usize; 3] {
     let (inputs, mut input_nodes, mut input) = (network.inputs.len(), [0; MOST_SHAPES], 0);
     while input < inputs {
-        nodes[2 * input] = Node::giving(&network.inputs[input], Layout::RowMajor);
+        let kind = if network.inputs[input].are_tokens() { Kind::Tokens } else { Kind::Input };
+        nodes[2 * input] = Node { kind, ..Node::giving(&network.inputs[input], Layout::RowMajor) };
         input_nodes[input] = 2 * input;
         input += 1;
     }

@@ -230,7 +230,7 @@ impl Planner<'_> {
 
     const fn forward(&mut self, index: usize) {
         let (node, mut step) = (&self.graph.nodes[index], self.steps[index]);
-        if let Kind::Input = node.kind {
+        if let Kind::Input | Kind::Tokens = node.kind {
             return self.steps[index].output = Slot::Input(index / 2);
         }
         let input = self.steps[node.inputs[0]].output;

@@ -87,9 +87,10 @@ impl<T: Real> ForwardRun<'_, '_, T> {
             Slots { inputs: self.inputs, output_gradients: &[], samples: context.samples, arena_len: self.arena.len() };
         let mut output =
             if let Slot::Output(output) = step.output { core::mem::take(&mut self.outputs[output]) } else { &mut [] };
-        let first = if step.is_in_place { Slot::None } else { self.steps[node.inputs[0]].output };
+        let first =
+            if step.is_in_place || node.input_count == 0 { Slot::None } else { self.steps[node.inputs[0]].output };
 
-        for operand in 0..node.input_count {
+        for operand in 0..node.input_count.max(1) {
             let x = if operand == 0 { first } else { self.steps[node.inputs[operand]].output };
             let other = if operand == 1 { first } else { Slot::None };
             let scratch = step.scratch.range(slots.samples, slots.arena_len);
@@ -134,7 +135,7 @@ impl<T: Real> BackwardRun<'_, '_, T> {
         let slots = Slots { inputs, output_gradients, samples: context.samples, arena_len: self.arena.len() };
         let y = if Step::reads_output(node) { step.output } else { Slot::None };
 
-        for operand in 0..node.input_count {
+        for operand in 0..node.input_count.max(1) {
             let (input, share) = (&self.steps[node.inputs[operand]], step.input_gradients[operand]);
             let dx = if input.follows_parameters || !self.input_gradients.is_empty() { share.slot } else { Slot::None };
             let gradient = match &mut self.gradient {

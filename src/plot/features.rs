@@ -26,7 +26,7 @@ impl<N: Graph, T: Real> Model<N, T> {
         let arena = arena.take(N::Plan::<LAYERS>::PREDICTION.totals.arena_len(1));
         run::predict::<N::Plan<LAYERS>, N::Shape, T>(
             self.block(),
-            N::Inputs::slices(x).as_ref(),
+            N::Inputs::numbers(x, &mut bytemuck::zeroed()).as_ref(),
             &mut [maps.as_mut_slice()],
             state,
             arena,

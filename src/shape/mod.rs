@@ -46,6 +46,12 @@ macro_rules! shape_tuple {
 }
 each_tuple!(shape_tuple);
 
+/// The input of a layer that takes none.
+impl Shape for () {
+    const DIMS: Dims = Dims::new(&[]);
+    const EACH: &'static [Dims] = &[];
+}
+
 /// A shape that is written out, such as `Shape3<1, 28, 28>`, so that a [`Tensor`](crate::Tensor) can have it.
 pub trait TensorShape: Shape + Pod + Send + Sync {
     /// Nested arrays of this shape, such as `[[T; COLUMNS]; ROWS]`.
@@ -98,6 +104,7 @@ shape! {
 pub struct Dims {
     rank: usize,
     sizes: [usize; 4],
+    are_tokens: bool,
 }
 
 #[expect(clippy::len_without_is_empty, reason = "`len` is a product of sizes, not the length of a collection")]
@@ -107,9 +114,18 @@ impl Dims {
     /// # Panics
     /// If there are more than four.
     pub const fn new(sizes: &[usize]) -> Self {
-        let mut dims = Self { rank: sizes.len(), sizes: [1; 4] };
+        let mut dims = Self { rank: sizes.len(), sizes: [1; 4], are_tokens: false };
         dims.sizes.split_at_mut(sizes.len()).0.copy_from_slice(sizes);
         dims
+    }
+
+    pub(crate) const fn of_tokens(sizes: &[usize]) -> Self {
+        Self { are_tokens: true, ..Self::new(sizes) }
+    }
+
+    /// Whether it is that of [`Tokens`](crate::Tokens) or of a [`Token`](crate::Token), which has no axes.
+    pub const fn are_tokens(&self) -> bool {
+        self.are_tokens
     }
 
     /// How many axes there are.
@@ -155,7 +171,7 @@ impl Dims {
     /// `self == other`, for constants.
     pub const fn same(&self, other: &Self) -> bool {
         let ([a, b, c, d], [e, f, g, h]) = (self.sizes, other.sizes);
-        self.rank == other.rank && a == e && b == f && c == g && d == h
+        self.rank == other.rank && self.are_tokens == other.are_tokens && a == e && b == f && c == g && d == h
     }
 
     /// The shape with another size along an axis, if it has that axis.

@@ -6,12 +6,14 @@ pub mod infer;
 mod matrix;
 mod numbers;
 mod reshape;
+pub(crate) mod tokens;
 mod tuple;
 mod window;
 
 pub(crate) use format::Counter;
 pub use matrix::{MatrixView, MatrixViewMut};
 pub use reshape::ReshapeAny;
+pub use tokens::{Token, Tokens};
 pub(crate) use tuple::{ShapeVisitor, copy};
 pub use tuple::{Shapes, Tensors, TensorsOf};
 

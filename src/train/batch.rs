@@ -217,10 +217,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
     pub const IS_TINY: bool = {
         let sample = sample_len::<N::Inputs>() + 4 * sample_len::<N::Outputs>() + run::state_len::<N>();
         let len = sample + PlanOf::<N>::TRAINING.totals.arena_len(1);
-        len <= TINY
-            && N::DESCRIPTION.block <= TINY
-            && N::Inputs::EACH.len() + N::Outputs::EACH.len() == 2
-            && !D::HAS_STEPS
+        len <= TINY && N::DESCRIPTION.block <= TINY && N::Inputs::IS_FLAT && N::Outputs::IS_FLAT && !D::HAS_STEPS
     };
 
     /// [`run`](Self::run) for one sample of a tiny network with nothing frozen, whose values can then stay in registers.
@@ -380,7 +377,9 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
                     self.data.input_at(index, step, input);
                     store::<N::Inputs, T>(input, buffers, row);
                 }
-                for (&dims, buffer) in N::Inputs::EACH.iter().zip(&mut *buffers).filter(|_| is_augmented) {
+                for (&dims, buffer) in
+                    N::Inputs::EACH.iter().zip(&mut *buffers).filter(|(dims, _)| is_augmented && !dims.are_tokens())
+                {
                     self.augment.apply(
                         dims,
                         &mut buffer[row * dims.len()..][..dims.len()],

@@ -2,11 +2,12 @@
 
 use crate::layer::{Context, Description, Role};
 use crate::network::run::{self, PlanOf};
-use crate::network::{batches::load, each_trained};
+use crate::network::{batches::load, each_trained, tokens};
 use crate::plan::memory::MemoryPlan;
 use crate::plan::output::{OutputSet, activate, activate_backward};
 use crate::plan::run::{BackwardRun, ForwardRun};
 use crate::plan::{Plan, walk};
+use crate::shape::MOST_SHAPES;
 use crate::{Dims, Error, Graph, Loss, Model, Shapes, Tensors, TensorsOf};
 use alloc::{string::ToString, vec, vec::Vec};
 use core::fmt::Display;
@@ -34,6 +35,7 @@ pub fn check_gradients<N: Graph>(seed: u64) -> Result<(), Error> {
     let passes = Passes {
         network: N::DESCRIPTION,
         plan: PlanOf::<N>::TRAINING,
+        words: const { tokens::words::<N>() },
         state_len: const { run::state_len::<N>() },
         forward: walk::forward::<PlanOf<N>, f64>,
         backward: walk::backward::<PlanOf<N>, f64>,
@@ -48,6 +50,7 @@ pub fn check_gradients<N: Graph>(seed: u64) -> Result<(), Error> {
 struct Passes {
     network: &'static Description,
     plan: MemoryPlan<'static>,
+    words: [Option<usize>; MOST_SHAPES],
     state_len: usize,
     forward: fn(ForwardRun<f64>),
     backward: fn(BackwardRun<f64>),
@@ -78,6 +81,14 @@ impl Passes {
         let [mut x, dy] = [network.inputs, network.outputs].map(|shapes| {
             (0..samples * shapes.iter().map(Dims::len).sum::<usize>()).map(|_| random()).collect::<Vec<f64>>()
         });
+
+        // Tokens are whole numbers, and have no gradient.
+        let lens = network.inputs.iter().map(|dims| samples * dims.len());
+        let words: Vec<_> =
+            self.words.iter().zip(lens).flat_map(|(&words, len)| core::iter::repeat_n(words, len)).collect();
+        for (x, words) in x.iter_mut().zip(&words) {
+            *x = words.map_or(*x, |words| libm::floor((*x + 1.0) / 2.0 * words as f64));
+        }
 
         // Memory that a layer must overwrite starts as NaN. The loss is the dot product of y and dy.
         let blank = |len| vec![f64::NAN; len];
@@ -135,7 +146,8 @@ impl Passes {
             }
         });
         result?;
-        let places: Vec<usize> = (0..x.len()).collect();
+        let (places, dx): (Vec<usize>, Vec<f64>) =
+            dx.into_iter().enumerate().filter(|&(index, _)| words[index].is_none()).unzip();
         compare("input", &mut x, &places, &dx, |x| forward(block, x, &mut logits, &mut y, &mut arena))
     }
 }

@@ -9,7 +9,7 @@ use super::optimizer::{Heap, Optimizer, Schedule, Storage};
 use super::rules::Rule;
 use crate::data::{Augment, Dataset};
 use crate::layer::{Layer, mix};
-use crate::network::{buffer::Buffer, run::PlanOf, workers::MicroBatches};
+use crate::network::{buffer::Buffer, run::PlanOf, tokens, workers::MicroBatches};
 use crate::plan::Plan;
 use crate::{Error, Graph, Loss, Model, Named, Real, Shape, Shapes, Tensors};
 use alloc::{boxed::Box, vec::Vec};
@@ -242,6 +242,9 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
             let mut targets = (0..data.steps(index)).filter_map(|step| data.target_at(index, step));
             targets
                 .try_for_each(|target| self.loss.check(target))
+                .and_then(|()| {
+                    if const { tokens::takes_tokens::<N>() } { check_tokens::<N, T, D>(data, index) } else { Ok(()) }
+                })
                 .map_err(|cause| Error::Sample { index, cause: Box::new(cause) })?;
         }
         Ok(())
@@ -372,6 +375,15 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
         total.absorb(&mut metrics);
         Ok(())
     }
+}
+
+/// Checks the tokens of one sample.
+fn check_tokens<N: Graph, T: Real, D: Dataset<N::Inputs, T> + ?Sized>(data: &D, index: usize) -> Result<(), Error> {
+    let mut input = bytemuck::zeroed();
+    (0..data.steps(index)).try_for_each(|step| {
+        data.input_at(index, step, &mut input);
+        tokens::check::<N, T>(&input)
+    })
 }
 
 /// Sorts a batch of sequences, and gives the length of the longest.

@@ -64,6 +64,7 @@ fn wire(layer: &Description, mut values: Vec<usize>, list: &mut Vec<Vec<usize>>)
     }
     for child in layer.graph {
         let taken = match child.inputs {
+            [] if child.layer.inputs.is_empty() => Vec::new(),
             [] => vec![values[values.len() - 1]],
             inputs => inputs.iter().map(|&input| values[input]).collect(),
         };
