@@ -16,6 +16,14 @@ network! {
     }
 }
 
+network! {
+    struct Gated<const DILATION: usize>(x) {
+        both: Conv1d<16, 32, 3, Causal, Dilation<DILATION>>, Slice<0, 16>, value: Tanh, Slice<16, 32>(both), gate: Sigmoid,
+        Mul(value, gate), mixed: Dense<16, 16>, Add(mixed, x),
+    }
+}
+network! { struct WaveNet: Shape1<1> -> Shape1<1> { Dense<1, 16>, Gated<1>, Gated<4>, Gated<16>, Dense<16, 1> } }
+
 fn time<R>(criterion: &mut Criterion, name: &str, mut call: impl FnMut() -> R) {
     criterion.bench_function(name, |bench| bench.iter(&mut call));
 }
@@ -40,6 +48,13 @@ fn manual<N: Network>(criterion: &mut Criterion, name: &str) {
         let pass = model.forward(&mut tape, black_box(&x[0]));
         let (_, dy) = Mse.loss_and_gradient(pass.output(), &y[0]);
         pass.accumulate(&dy, &mut gradients);
+        sgd.step(&mut model, &mut gradients).unwrap();
+    });
+    let (mut tape, inputs, targets) = (BatchTape::new(), tensors(64), tensors(64));
+    time(criterion, &format!("{name}/manual step on 64"), || {
+        let pass = model.forward_batch(&mut tape, black_box(&inputs)).unwrap();
+        let (_, dy) = Mse.batch_loss_and_gradient(pass.outputs(), &targets).unwrap();
+        pass.accumulate(&dy, &mut gradients).unwrap();
         sgd.step(&mut model, &mut gradients).unwrap();
     });
     let bytes = model.to_bytes().unwrap();
@@ -85,11 +100,13 @@ fn interfaces() {
     tensor::<256>(criterion);
     manual::<Xor>(criterion, "xor");
     manual::<Lenet>(criterion, "lenet");
+    manual::<WaveNet>(criterion, "gated blocks");
     manual::<Large>(criterion, "17 MB");
     whole_job::<CatOrDog>(criterion, "seedcnn");
     whole_job::<Cifar>(criterion, "cifar");
     stream::<Amp>(criterion, "lstm");
     stream::<Causal3>(criterion, "causal convolutions");
+    stream::<WaveNet>(criterion, "gated blocks");
     picture(criterion, 128, 128);
     picture(criterion, 4000, 3000);
 }

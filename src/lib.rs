@@ -136,6 +136,7 @@ mod manual {
         Readme: "../README.md",
         Files: "../docs/files.md",
         Firmware: "../docs/firmware.md",
+        Graphs: "../docs/graphs.md",
         Layers: "../docs/layers.md",
         #[cfg(feature = "onnx")]
         Onnx: "../docs/onnx.md",

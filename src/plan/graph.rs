@@ -112,33 +112,33 @@ pub struct FlatGraph<'a> {
 impl FlatGraph<'_> {
     /// The node of a leaf.
     #[inline(always)]
-    pub const fn leaf(&self, leaf: usize) -> usize {
+    pub const fn leaf(self, leaf: usize) -> usize {
         2 * (self.inputs + leaf)
     }
 
     /// The leaf that a node belongs to. For an input it is past any leaf.
     #[inline(always)]
-    pub const fn leaf_of(&self, node: usize) -> usize {
+    pub const fn leaf_of(self, node: usize) -> usize {
         (node / 2).wrapping_sub(self.inputs)
     }
 
     #[inline(always)]
-    pub const fn first_output(&self) -> usize {
+    pub const fn first_output(self) -> usize {
         self.nodes.len() - self.outputs
     }
 
     /// The length of one sequence's state.
-    pub const fn state_len(&self) -> usize {
+    pub const fn state_len(self) -> usize {
         self.nodes[self.first_output()].state_start
     }
 
     /// What an output holds, or `Plain` past the last.
-    pub const fn form(&self, output: usize) -> OutputForm {
+    pub const fn form(self, output: usize) -> OutputForm {
         if output < self.outputs { self.nodes[self.first_output() + output].form } else { OutputForm::Plain }
     }
 
     /// The node that runs at a turn, if one does. Each node has a turn, and then one for an activation that it moved.
-    pub const fn at_turn(&self, turn: usize) -> Option<usize> {
+    pub const fn at_turn(self, turn: usize) -> Option<usize> {
         let node = &self.nodes[turn / 2];
         match node.schedule {
             Schedule::Moved | Schedule::Never => None,

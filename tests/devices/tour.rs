@@ -39,6 +39,15 @@ network! {
     struct Streams: Shape1<2> -> Shape1<2> { Conv1d<2, 5, 3, Causal, Dilation<2>>, Rnn<5, 6>, Gru<6, 5>, Lstm<5, 2> }
 }
 
+network! { struct Excite<const C: usize>(x) { GlobalAvgPool, Dense<C, C>, gate: Sigmoid, Mul(x, gate) } }
+network! {
+    struct Branches: (x: Shape3<2, 4, 5>) -> Shape3<3, 2, 5> {
+        conv: Conv<2, 3, 3, 3, Same>, both: Concat(conv, x), Excite<5>, top: Slice<0, 2, Axis<1>>,
+        bottom: Slice<2, 4, Axis<1>>(both), positive: Sigmoid, ratio: Div(top, positive), difference: Sub(ratio, bottom),
+        Add(difference, top, positive), Slice<1, 4>,
+    }
+}
+
 network! { struct Learner: Shape1<3> -> Shape1<2> { Dense<3, 5>, Tanh, Dense<5, 2> } }
 
 /// Numbers from -1 to 1 that are the same on every target.
@@ -71,6 +80,7 @@ pub fn run(report: Report) {
     layers::<Pictures, f32>("pictures", report);
     layers::<Signals, f32>("signals", report);
     layers::<Streams, f32>("streams", report);
+    layers::<Branches, f32>("branches", report);
     layers::<Learner, f64>("f64", report);
 
     macro_rules! learn {

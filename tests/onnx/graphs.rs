@@ -48,6 +48,18 @@ fn a_layer_that_a_skip_connection_reads_is_not_scaled() {
 }
 
 #[test]
+fn a_sum_of_three_paths_keeps_each_weight() {
+    let mut graph = Graph::new(&[1, 1]);
+    for (path, weight, value) in [("a", "wa", 1.0), ("b", "wb", 10.0), ("c", "wc", 100.0)] {
+        graph = graph.floats(weight, &[1, 1], &[value]).node(path, "MatMul", &["x", weight], &[]);
+    }
+    let graph = graph.node("ab", "Add", &["a", "b"], &[]).node("y", "Add", &["ab", "c"], &[]);
+    assert_imports!(graph.import(), [1.0] => [111.0], Shape1<1> -> Shape1<1> {
+        block1: Residual<Residual<Dense<1, 1, NoBias>, Dense<1, 1, NoBias>>, Dense<1, 1, NoBias>>
+    });
+}
+
+#[test]
 fn softmax_spans_the_later_axes_before_opset_13() {
     let graph = Graph::new(&[DYNAMIC, 2, 2]).node("y", "Softmax", &["x"], &[Int("axis", 1)]);
     let (x, import) =

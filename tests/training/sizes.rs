@@ -67,20 +67,20 @@ fn an_axis_can_hold_a_second_of_sound() {
 }
 
 #[test]
-fn one_declaration_holds_120_layers() {
+fn one_declaration_holds_more_layers_than_the_recursion_limit() {
     macro_rules! four_layers_for_each {
         ($($width:literal)*) => {
             network! { struct Deep: Shape1<3> -> Shape1<3> { $(Dense<3, $width>, Relu, Dense<$width, 3>, Relu,)* } }
         };
     }
-    four_layers_for_each!(3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3);
-    assert_eq!(Deep::summary().network.children.len(), 120);
+    four_layers_for_each!(3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3 3);
+    assert_eq!(Deep::summary().network.children.len(), 140);
 
     // Each dense layer passes its input on and adds one.
     let mut model = Deep::init(1);
-    model.set_parameters(&[1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0].repeat(60)).unwrap();
+    model.set_parameters(&[1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0].repeat(70)).unwrap();
     let (mut tape, x) = (Tape::new(), Tensor1::from([1.0, 2.0, 3.0]));
-    assert_eq!(model.predict(&x), x + 60.0);
+    assert_eq!(model.predict(&x), x + 70.0);
     assert_eq!(model.forward(&mut tape, &x).backward(&x, &mut Gradients::new()), x);
 }
 
