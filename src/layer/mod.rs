@@ -38,7 +38,9 @@ pub(crate) use memory::aligned;
 pub use memory::{Memory, Scratch};
 pub use parameter::{Parameter, Role};
 pub use pass::{Backward, Context, Forward, Parameters, Trainable};
-pub(crate) use pass::{mix, split_off};
+pub(crate) use pass::mix;
+#[cfg(feature = "alloc")]
+pub(crate) use pass::split_off;
 pub use text::Name;
 
 /// Every layer and option, for the crate's root and its prelude.

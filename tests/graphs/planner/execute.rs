@@ -11,6 +11,8 @@ use shapewise::__private::{ALL_LAYERS, Kind};
 use shapewise::layer::{Backward, Context, Forward};
 use std::cell::Cell;
 
+type Passes = (fn(Forward<f64>), fn(Backward<f64>));
+
 const SAMPLES: usize = 3;
 
 pub struct Planned<'a> {
@@ -60,7 +62,7 @@ impl<'a> Planned<'a> {
         order.filter(|&index| !matches!(self.nodes[index].kind, Kind::Input)).collect()
     }
 
-    fn passes(&self, index: usize) -> (fn(Forward<f64>), fn(Backward<f64>)) {
+    fn passes(&self, index: usize) -> Passes {
         let node = &self.nodes[index];
         if index % 2 == 1 || index >= self.graph().first_output() {
             SIZE.set(transposed_size(node));
