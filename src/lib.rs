@@ -138,6 +138,7 @@ mod manual {
         Attention: "../docs/attention.md",
         Files: "../docs/files.md",
         Firmware: "../docs/firmware.md",
+        Graphs: "../docs/graphs.md",
         Layers: "../docs/layers.md",
         #[cfg(feature = "onnx")]
         Onnx: "../docs/onnx.md",
