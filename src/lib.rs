@@ -113,7 +113,7 @@ pub mod __private {
     pub use crate::network::Sizes;
     pub use crate::network::declare::{Found, NotALayer, Pick, Prefix, Probe, Rank, require_layer};
     pub use crate::network::named::{Applies, Member};
-    pub use crate::plan::{ALL_LAYERS, Plan, Planned, graph::nodes_of};
+    pub use crate::plan::{ALL_LAYERS, Plan, Planned, frames::frame_error, graph::nodes_of};
     #[cfg(feature = "alloc")]
     pub use alloc::boxed::Box;
     pub use shapewise_macros::network;

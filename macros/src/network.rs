@@ -6,7 +6,7 @@ use crate::parse::{Declaration, End, Layer, text};
 use crate::wiring::{Wiring, one_or_tuple, visit};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{Ident, Type};
+use syn::Ident;
 
 pub fn expand(
     root: &TokenStream,
@@ -53,6 +53,7 @@ pub fn expand(
     let [input, output] =
         [inputs, outputs].map(|ends| one_or_tuple(ends.iter().map(|end| end.shape.to_token_stream()).collect()));
     let visit = visit(root, &quote!(__Received), &children);
+    let frame_check = report(name, quote!(__p::frame_error::<__NODES>(__DESCRIPTION)), quote!());
     let conveniences = if input_count == 1 && outputs.len() == 1 {
         quote!(impl #root::Network for #name { type Input = __Inputs; type Output = __Outputs; })
     } else {
@@ -85,6 +86,7 @@ pub fn expand(
 
             const __DESCRIPTION: &#root::layer::Description = <#name as #root::layer::Layer<__Inputs>>::DESCRIPTION;
             const __NODES: usize = __p::nodes_of(__DESCRIPTION);
+            #frame_check
             const __SIZES: __p::Sizes = __p::Sizes::of::<__p::Planned<#name, __Inputs, __NODES, { __p::ALL_LAYERS }>>();
             impl #root::Graph for #name {
                 type Inputs = __Inputs;
@@ -145,7 +147,7 @@ fn check_layer(layer: &Layer, position: usize, input: &TokenStream, input_count:
 }
 
 /// A constant that panics at `place` if there is a message.
-fn report(place: &Type, message: TokenStream, also: TokenStream) -> TokenStream {
+fn report(place: &impl ToTokens, message: TokenStream, also: TokenStream) -> TokenStream {
     let text = Ident::new("text", Span::mixed_site());
     let panic = with_span_of(place, quote!(::core::panic!("{}", #text.as_str())));
     quote! {
@@ -157,7 +159,7 @@ fn report(place: &Type, message: TokenStream, also: TokenStream) -> TokenStream 
 }
 
 /// Makes the first token start where `place` does, and the last end where it does.
-fn with_span_of(place: &Type, tokens: TokenStream) -> TokenStream {
+fn with_span_of(place: &impl ToTokens, tokens: TokenStream) -> TokenStream {
     let spans: Vec<Span> = place.to_token_stream().into_iter().map(|token| token.span()).collect();
     let mut tokens: Vec<_> = tokens.into_iter().collect();
     let last = tokens.len() - 1;

@@ -3,7 +3,7 @@
 use super::dense::add_bias_gradient;
 use super::options::{LayerOption, Options, rank_fault};
 use super::visit::{Position, Sparse, Visitor};
-use super::{Backward, Fault, Forward, Kind, Layer, Memory, Name, Parameter, Reads, Scratch, causal};
+use super::{Backward, Fault, Forward, Framing, Kind, Layer, Memory, Name, Parameter, Reads, Scratch, causal};
 use crate::kernel::convolution::{self, Convolution, Geometry, Picks, Room};
 use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;
@@ -47,10 +47,17 @@ pub struct Conv<
 
 /// Convolution over a signal, PyTorch's `nn.Conv1d`: `IN` channels to `OUT`, through a window of `K` points.
 ///
-/// It takes the options of [`Conv`], and [`Causal`](crate::Causal).
+/// It takes the options of [`Conv`], [`Causal`](crate::Causal) and [`Streaming`](crate::Streaming). A causal one has
+/// three forms, which give the same outputs for the same weights:
 ///
-/// A causal one also takes a `Shape1<IN>`, as one time step of a sequence. It then remembers its earlier inputs,
-/// so it streams and trains on sequences of any length as the recurrent layers do. That form has no stride or groups.
+/// | It takes | It returns | The points before its input |
+/// |---|---|---|
+/// | A whole signal, `Shape2<IN, L>` | `Shape2<OUT, ⌈L / stride⌉>` | Are zeros |
+/// | One time step, `Shape1<IN>`, with no stride | `Shape1<OUT>` | Are remembered |
+/// | If `Streaming`, a frame, `Shape2<IN, N * stride>` | `Shape2<OUT, N>` | Are remembered |
+///
+/// The last two stream and train on sequences of any length, as the recurrent layers do. The gradient of a window then
+/// also goes to the earlier steps or frames that it reaches into.
 ///
 /// ```
 /// use shapewise::prelude::*;
@@ -66,9 +73,17 @@ pub struct Conv<
 ///     let y = live.step(&mut state, &Tensor1::from([sample]));
 ///     assert!((y[1] - whole[1][time]).abs() < 1e-6);
 /// }
+///
+/// // Each frame of 16 samples becomes one step of the GRU.
+/// network! {
+///     struct Listener: Shape2<1, 16> -> Shape1<32> {
+///         Conv1d<1, 8, 8, Causal, Streaming, Stride<4>>, Relu,
+///         Conv1d<8, 16, 8, Causal, Streaming, Stride<4>>, Relu, Flatten, Gru<16, 32>,
+///     }
+/// }
 /// ```
-pub struct Conv1d<const IN: usize, const OUT: usize, const K: usize, A = (), B = (), C = (), D = (), E = ()>(
-    PhantomData<(A, B, C, D, E)>,
+pub struct Conv1d<const IN: usize, const OUT: usize, const K: usize, A = (), B = (), C = (), D = (), E = (), F = ()>(
+    PhantomData<(A, B, C, D, E, F)>,
 );
 
 /// What the two layers are declared with.
@@ -95,14 +110,20 @@ where
     const OPTIONS: Options = Options::all(&[A::OPTIONS, B::OPTIONS, C::OPTIONS, D::OPTIONS, E::OPTIONS]);
 }
 
-impl<const IN: usize, const OUT: usize, const K: usize, A, B, C, D, E> Filters for Conv1d<IN, OUT, K, A, B, C, D, E>
+impl<const IN: usize, const OUT: usize, const K: usize, A, B, C, D, E, F> Filters
+    for Conv1d<IN, OUT, K, A, B, C, D, E, F>
 where
-    Conv<IN, OUT, 1, K, A, B, C, D, E>: Filters,
+    A: LayerOption,
+    B: LayerOption,
+    C: LayerOption,
+    D: LayerOption,
+    E: LayerOption,
+    F: LayerOption,
 {
     const RANK: usize = 2;
     const CHANNELS: [usize; 2] = [IN, OUT];
     const TAPS: [usize; 2] = [1, K];
-    const OPTIONS: Options = Conv::<IN, OUT, 1, K, A, B, C, D, E>::OPTIONS;
+    const OPTIONS: Options = Options::all(&[A::OPTIONS, B::OPTIONS, C::OPTIONS, D::OPTIONS, E::OPTIONS, F::OPTIONS]);
 }
 
 /// The filters `F` applied to the shape `In`. As a shape, it is their output.
@@ -125,8 +146,11 @@ const fn scratch(room: Room) -> Scratch {
 }
 
 impl<In: Shape, F: Filters> Convolved<In, F> {
-    /// Whether the window slides over the time steps of a sequence.
-    const STREAMS: bool = F::RANK == 2 && In::DIMS.rank() == 1 && F::OPTIONS.has(Options::CAUSAL);
+    const IS_CAUSAL: bool = F::RANK == 2 && F::OPTIONS.has(Options::CAUSAL);
+    /// Whether its input is one time step of a stream.
+    const TAKES_STEP: bool = Self::IS_CAUSAL && In::DIMS.rank() == 1;
+    /// Whether its input is that or a frame, so that the window reaches into earlier inputs.
+    const STREAMS: bool = Self::TAKES_STEP || Self::IS_CAUSAL && F::OPTIONS.has(Options::STREAMING);
 
     const NAME: Name = {
         let (it, [inputs, outputs]) = (Self::CONVOLUTION, F::CHANNELS);
@@ -152,7 +176,7 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
     };
 
     const MEMORY: Memory = match Self::CONVOLUTION {
-        it if Self::STREAMS => causal::memory(&it),
+        _ if Self::STREAMS => causal::memory::<Self>(),
         it => Memory {
             scratch: scratch(it.forward_room()),
             training_scratch: scratch(it.backward_room()),
@@ -161,28 +185,49 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
     };
 
     const KIND: Kind = Kind::Convolution {
-        sparse_scratch: if Self::CONVOLUTION.takes_picks() {
+        sparse_scratch: if !Self::STREAMS && Self::CONVOLUTION.takes_picks() {
             Some(scratch(Self::CONVOLUTION.sparse_room()))
         } else {
             None
         },
     };
 
+    const FRAMING: Framing = match Self::CONVOLUTION.columns {
+        _ if Self::STREAMS && !Self::TAKES_STEP => Framing::Continues,
+        columns if columns.keeps_within_input() => Framing::Indifferent,
+        _ => Framing::Breaks(
+            "has windows that cross from one frame of a stream to the next: make it `Causal` and `Streaming`",
+        ),
+    };
+
     const FAULT: Fault = {
-        let (Convolution { inputs, outputs, groups, rows, columns }, always) =
-            (Self::CONVOLUTION, Options::DILATION | Options::NO_BIAS);
-        let usual = always | Options::STRIDE | Options::PAD | Options::SAME | Options::GROUPS;
+        let Convolution { inputs, outputs, groups, rows, columns } = Self::CONVOLUTION;
+        let always = Options::DILATION | Options::GROUPS | Options::NO_BIAS;
+        let usual = always | Options::STRIDE | Options::PAD | Options::SAME;
         let (rank, allowed) = match F::RANK {
-            _ if Self::STREAMS => (1, always | Options::CAUSAL),
-            2 => (2, usual | Options::CAUSAL),
+            _ if Self::TAKES_STEP => (1, always | Options::CAUSAL),
+            2 => (2, usual | Options::CAUSAL | Options::STREAMING),
             _ => (3, usual),
         };
         let received = In::DIMS.channels();
         fault!(rank == 2 && In::DIMS.rank() == 1 => "takes a signal, `Shape2<CHANNELS, LENGTH>`, but receives ", In::DIMS, ": to take it as a time step, add `Causal`")
             .or(rank_fault(In::DIMS, rank))
             .or(fault!(received != inputs => "takes ", inputs, " channels, but receives ", In::DIMS, ": write ", received, " as its first size"))
+            .or(fault!(
+                Self::TAKES_STEP && columns.stride > 1 => "has a stride, so it cannot take one time step, ", In::DIMS,
+                ": give it a frame, such as ", Dims::new(&[inputs, columns.stride]), ", with the option `Streaming`"
+            ))
             .or(F::OPTIONS.fault(allowed))
+            .or(fault!(
+                F::OPTIONS.has(Options::STREAMING) && !Self::IS_CAUSAL =>
+                "is `Streaming`, so it must not look ahead: add `Causal`, in the place of any other padding"
+            ))
             .or(F::OPTIONS.window_fault(In::DIMS, [rows, columns]))
+            .or(fault!(
+                Self::STREAMS && !columns.input.is_multiple_of(columns.stride) => "has a stride of ", columns.stride,
+                ", which does not divide its frame, ", In::DIMS, ": give it a multiple of ", columns.stride,
+                " points, such as ", columns.output() * columns.stride
+            ))
             .or(Fault::ZeroSize.when(inputs * outputs == 0))
             .or(fault!(
                 groups == 0 || inputs % groups != 0 || outputs % groups != 0 =>
@@ -230,8 +275,8 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
 }
 
 macro_rules! convolution {
-    ($layer:ident<$($size:ident),+>) => {
-        impl<In: Shape, $(const $size: usize,)+ A, B, C, D, E> Layer<In> for $layer<$($size,)+ A, B, C, D, E>
+    ($layer:ident<$($size:ident),+; $($option:ident),+>) => {
+        impl<In: Shape, $(const $size: usize,)+ $($option),+> Layer<In> for $layer<$($size,)+ $($option),+>
         where
             Self: Filters,
         {
@@ -244,6 +289,7 @@ macro_rules! convolution {
             const FAULT: Fault = Convolved::<In, Self>::FAULT;
             const READS: Reads = if Convolved::<In, Self>::STREAMS { Reads::Neither } else { Reads::InputToLearn };
             const KIND: Kind = Convolved::<In, Self>::KIND;
+            const FRAMING: Framing = Convolved::<In, Self>::FRAMING;
 
             #[inline(always)]
             fn forward<T: Real>(pass: Forward<T>) {
@@ -261,7 +307,7 @@ macro_rules! convolution {
             }
         }
 
-        impl<In: Shape, $(const $size: usize,)+ A, B, C, D, E> Sparse<In> for $layer<$($size,)+ A, B, C, D, E>
+        impl<In: Shape, $(const $size: usize,)+ $($option),+> Sparse<In> for $layer<$($size,)+ $($option),+>
         where
             Self: Filters,
         {
@@ -271,5 +317,5 @@ macro_rules! convolution {
         }
     };
 }
-convolution!(Conv<IN, OUT, KH, KW>);
-convolution!(Conv1d<IN, OUT, K>);
+convolution!(Conv<IN, OUT, KH, KW; A, B, C, D, E>);
+convolution!(Conv1d<IN, OUT, K; A, B, C, D, E, F>);

@@ -1,6 +1,6 @@
 //! Layers as constant values. The planner, summaries, initialisation, files and fingerprints all read these tables.
 
-use super::{Kind, Layer, Layout, Memory, Name, Parameter, Reads, Role, aligned};
+use super::{Framing, Kind, Layer, Layout, Memory, Name, Parameter, Reads, Role, aligned};
 use crate::{Dims, Shape};
 use core::{fmt, ops::Range};
 
@@ -100,6 +100,7 @@ pub struct Description {
     /// That of its inputs, and that of its output.
     pub(crate) layouts: [Layout; 2],
     pub(crate) reads: Reads,
+    pub(crate) framing: Framing,
     pub(crate) memory: Memory,
     pub(crate) mixes_samples: bool,
     pub(crate) tensors: &'static [Parameter],
@@ -145,6 +146,7 @@ impl Description {
             kind: L::KIND,
             layouts: [L::LAYOUT, L::OUTPUT_LAYOUT],
             reads: L::READS,
+            framing: L::FRAMING,
             memory: L::MEMORY,
             mixes_samples: L::MIXES_SAMPLES,
             tensors: L::PARAMETERS,

@@ -1,54 +1,70 @@
 //! The gated recurrent unit.
 
-use super::recurrent::{Step, StepBack, recurrent, rows};
+use super::recurrent::cell::{Step, StepBack, in_parts, rows};
+use super::recurrent::recurrent;
 use crate::kernel::math::{sigmoid, tanh};
 use crate::kernel::{Plan, Vector, spans};
 
 recurrent! {
-    /// A gated recurrent unit, PyTorch's `nn.GRU`. Its option is [`NoBias`](crate::NoBias).
+    /// A gated recurrent unit, PyTorch's `nn.GRU`. Its shapes and options are those of [`Rnn`](crate::Rnn).
     ///
-    /// It takes one time step, a `Shape1<IN>`, and returns its new state. With `a = x W_ih + b_ih` and
-    /// `b = h W_hh + b_hh`, each cut into three:
+    /// With `h₋₁` the output of the step before, and `a = x W_ih + b_ih` and `b = h₋₁ W_hh + b_hh` each cut into three:
     ///
     /// ```text
     /// reset  = sigmoid(a₀ + b₀)
     /// update = sigmoid(a₁ + b₁)
     /// new    = tanh(a₂ + reset b₂)
-    /// y      = (1 - update) new + update h       h is the y of the step before
+    /// h      = (1 - update) new + update h₋₁
     /// ```
+    ///
+    /// The backward pass takes the steps last first. A step's `dh` is its own `dy` plus the `dh₋₁` of the step after.
+    ///
+    /// ```text
+    /// da₂       = dh (1 - update) (1 - new²)
+    /// db₂       = da₂ reset
+    /// da₁ = db₁ = dh (h₋₁ - new) update (1 - update)
+    /// da₀ = db₀ = da₂ b₂ reset (1 - reset)
+    /// dh₋₁      = dh update + db W_hhᵀ
+    /// ```
+    ///
+    /// From `da` and `db`, the input, the weights and the biases get their gradients as in [`Dense`](crate::Dense).
     ///
     /// ```
     /// # use shapewise::prelude::*;
-    /// network! { struct Net: Shape1<1> -> Shape1<1> { Gru<1, 16>, Gru<16, 16>, Dense<16, 1> } }
+    /// network! { struct Live: Shape1<1> -> Shape1<1> { Gru<1, 16>, Gru<16, 16>, Dense<16, 1> } }
+    /// network! { struct Whole: Shape2<50, 3> -> Shape2<50, 32> { Gru<3, 16, Bidirectional> } }
     /// ```
-    Gru { gates: 3, memory: 0, extra: 3, gradients_differ: true }
+    Gru { gates: 3, cell: 0, saved: 3, gradients_differ: true }
 }
 
+/// It saves `b₂`. The rest of that row is there for `da`.
 #[inline(always)]
 fn step<V: Vector>(zero: V, plan: impl Plan<usize>, step: Step<V::Real>) {
-    let (Step { from_input, from_hidden, hidden, gates, extra, .. }, size) = (step, plan.get());
-    let recorded = if gates.is_empty() { 0 } else { 3 * size };
+    let Step { from_input, from_hidden, hidden, records, saved, .. } = step;
+    let size = plan.get();
     for row in 0..hidden.len() / size {
-        rows!(row; from_hidden: 3 * size; from_input: 3 * size, gates: recorded);
+        rows!(row; from_hidden: 3 * size; from_input: 3 * size);
+        // The reset and update gates lie side by side, and each takes the place of its part of `a`.
         spans!(V, 2 * size, |span| {
-            let gate = sigmoid(zero.read(from_input, span) + zero.read(from_hidden, span));
-            gate.write(if recorded > 0 { gates } else { from_input }, span);
+            sigmoid(zero.read(from_input, span) + zero.read(from_hidden, span)).write(from_input, span);
         });
     }
     // The new state waits for the gates. In a loop of its own, several parts of it are under way at once.
+    let gates = from_input;
+    let saved_len = if records { 3 * size } else { 0 };
     for row in 0..hidden.len() / size {
-        rows!(row; from_input: 3 * size, from_hidden: 3 * size; hidden: size, gates: recorded, extra: recorded);
+        rows!(row; from_hidden: 3 * size; hidden: size, gates: 3 * size, saved: saved_len);
         spans!(V, size, |span| {
-            let ([second, third], open) =
-                ([span.shifted(size), span.shifted(2 * size)], if recorded > 0 { &*gates } else { from_input });
-            let (reset, update, remembered) =
-                (zero.read(open, span), zero.read(open, second), zero.read(from_hidden, third));
-            let new = tanh(reset.mul_add(remembered, zero.read(from_input, third)));
-            let kept = update * zero.read(hidden, span);
-            (zero.constant(1.0) - update).mul_add(new, kept).write(hidden, span);
-            if recorded > 0 {
-                new.write(gates, third);
-                remembered.write(extra, span);
+            let [at_reset, at_update, at_new] = in_parts(span, size);
+            let reset = zero.read(gates, at_reset);
+            let update = zero.read(gates, at_update);
+            let a2 = zero.read(gates, at_new);
+            let b2 = zero.read(from_hidden, at_new);
+            let new = tanh(reset.mul_add(b2, a2));
+            (zero.constant(1.0) - update).mul_add(new, update * zero.read(hidden, span)).write(hidden, span);
+            if records {
+                new.write(gates, at_new);
+                b2.write(saved, span);
             }
         });
     }
@@ -56,22 +72,32 @@ fn step<V: Vector>(zero: V, plan: impl Plan<usize>, step: Step<V::Real>) {
 
 #[inline(always)]
 fn step_back<V: Vector>(zero: V, plan: impl Plan<usize>, step: StepBack<V::Real>) {
-    let (StepBack { dy, previous, gates, extra, hidden, .. }, size, one) = (step, plan.get(), zero.constant(1.0));
-    for row in 0..hidden.len() / size {
-        rows!(row; dy: size, previous: size; hidden: size, gates: 3 * size, extra: 3 * size);
+    let StepBack { dy, previous, gates, saved, d_hidden, .. } = step;
+    let size = plan.get();
+    let one = zero.constant(1.0);
+    for row in 0..d_hidden.len() / size {
+        rows!(row; dy: size, previous: size; d_hidden: size, gates: 3 * size, saved: 3 * size);
         spans!(V, size, |span| {
-            let [first, second, third] = [span, span.shifted(size), span.shifted(2 * size)];
-            let (reset, update, new) = (zero.read(gates, first), zero.read(gates, second), zero.read(gates, third));
-            let dy = zero.read(dy, span) + zero.read(hidden, span);
-            let d_new = dy * (one - update) * (one - new * new);
-            let d_update = dy * (zero.read(previous, span) - new) * update * (one - update);
-            let d_reset = d_new * zero.read(extra, first) * reset * (one - reset);
-            (dy * update).write(hidden, span);
-            for (to, third_gradient) in [(&mut *gates, d_new * reset), (&mut *extra, d_new)] {
-                d_reset.write(to, first);
-                d_update.write(to, second);
-                third_gradient.write(to, third);
-            }
+            let [at_reset, at_update, at_new] = in_parts(span, size);
+            let reset = zero.read(gates, at_reset);
+            let update = zero.read(gates, at_update);
+            let new = zero.read(gates, at_new);
+            let b2 = zero.read(saved, span);
+            let dh = zero.read(dy, span) + zero.read(d_hidden, span);
+
+            let da2 = dh * (one - update) * (one - new * new);
+            let da1 = dh * (zero.read(previous, span) - new) * update * (one - update);
+            let da0 = da2 * b2 * reset * (one - reset);
+            (dh * update).write(d_hidden, span);
+
+            let d_from_input = &mut *saved;
+            da0.write(d_from_input, at_reset);
+            da1.write(d_from_input, at_update);
+            da2.write(d_from_input, at_new);
+            let d_from_hidden = &mut *gates;
+            da0.write(d_from_hidden, at_reset);
+            da1.write(d_from_hidden, at_update);
+            (da2 * reset).write(d_from_hidden, at_new);
         });
     }
 }

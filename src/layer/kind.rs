@@ -64,6 +64,17 @@ impl Kind {
     }
 }
 
+/// What a layer does at the ends of a `Shape2` that is one [frame](crate::plan::frames) of a stream.
+#[derive(Clone, Copy, Debug)]
+pub enum Framing {
+    /// Nothing that depends on where they are, or it sums the frame up.
+    Indifferent,
+    /// It remembers the frames before.
+    Continues,
+    /// It takes them for the ends of the signal. The text follows its name in the error, and gives the cure.
+    Breaks(&'static str),
+}
+
 /// How the numbers of one sample lie in memory. The plan transposes a value for a layer that wants it the other way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

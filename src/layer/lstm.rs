@@ -1,20 +1,35 @@
 //! Long short-term memory.
 
-use super::recurrent::{Step, StepBack, recurrent, rows};
+use super::recurrent::cell::{Step, StepBack, in_parts, rows};
+use super::recurrent::recurrent;
 use crate::kernel::math::{sigmoid, tanh};
 use crate::kernel::{Plan, Vector, spans};
 
 recurrent! {
-    /// Long short-term memory, PyTorch's `nn.LSTM`. Its option is [`NoBias`](crate::NoBias).
+    /// Long short-term memory, PyTorch's `nn.LSTM`. Its shapes and options are those of [`Rnn`](crate::Rnn).
     ///
-    /// It takes one time step, a `Shape1<IN>`, and returns `HIDDEN` numbers. With
-    /// `a = x W_ih + b_ih + h W_hh + b_hh` cut into four, and `h` and `c` from the step before:
+    /// With `h₋₁` and `c₋₁` the hidden and cell states of the step before, and `a = x W_ih + b_ih + h₋₁ W_hh + b_hh` cut
+    /// into four:
     ///
     /// ```text
-    /// input, forget, output = sigmoid(a₀), sigmoid(a₁), sigmoid(a₃)
-    /// c = forget c + input tanh(a₂)
+    /// input, forget, candidate, output = sigmoid(a₀), sigmoid(a₁), tanh(a₂), sigmoid(a₃)
+    /// c = forget c₋₁ + input candidate
     /// h = output tanh(c)
     /// ```
+    ///
+    /// The backward pass takes the steps last first. A step's `dh` is its own `dy` plus the `dh₋₁` of the step after.
+    ///
+    /// ```text
+    /// dc   = dh output (1 - tanh²(c)) + the dc₋₁ of the step after
+    /// da₀  = dc candidate input (1 - input)
+    /// da₁  = dc c₋₁ forget (1 - forget)
+    /// da₂  = dc input (1 - candidate²)
+    /// da₃  = dh tanh(c) output (1 - output)
+    /// dc₋₁ = dc forget
+    /// dh₋₁ = da W_hhᵀ
+    /// ```
+    ///
+    /// From `da`, the input, the weights and the biases get their gradients as in [`Dense`](crate::Dense).
     ///
     /// ```
     /// use shapewise::prelude::*;
@@ -26,42 +41,46 @@ recurrent! {
     ///     assert!(y[0].is_finite());
     /// }
     /// ```
-    Lstm { gates: 4, memory: 1, extra: 2, gradients_differ: false }
+    Lstm { gates: 4, cell: 1, saved: 2, gradients_differ: false }
 }
 
+/// It saves `c₋₁` and `tanh(c)`.
 #[inline(always)]
 fn step<V: Vector>(zero: V, plan: impl Plan<usize>, step: Step<V::Real>) {
-    let (Step { from_input, from_hidden, hidden, memory, gates, extra }, size) = (step, plan.get());
-    let recorded = if gates.is_empty() { 0 } else { size };
+    let Step { from_input, from_hidden, hidden, cell, records, saved } = step;
+    let size = plan.get();
+    let saved_len = if records { 2 * size } else { 0 };
     for row in 0..hidden.len() / size {
-        rows!(row; from_input: 4 * size, from_hidden: 4 * size; hidden: size, memory: size, gates: 4 * recorded, extra: 2 * recorded);
+        rows!(row; from_hidden: 4 * size; from_input: 4 * size, cell: size, saved: saved_len);
         spans!(V, size, |span| {
-            let [first, second, third, fourth] =
-                [span, span.shifted(size), span.shifted(2 * size), span.shifted(3 * size)];
-            let input = sigmoid(zero.read(from_input, first) + zero.read(from_hidden, first));
-            let forget = sigmoid(zero.read(from_input, second) + zero.read(from_hidden, second));
-            let candidate = tanh(zero.read(from_input, third) + zero.read(from_hidden, third));
-            let output = sigmoid(zero.read(from_input, fourth) + zero.read(from_hidden, fourth));
-            let old = zero.read(memory, span);
-            forget.mul_add(old, input * candidate).write(memory, span);
-            output.write(hidden, span);
-            if recorded > 0 {
-                input.write(gates, first);
-                forget.write(gates, second);
-                candidate.write(gates, third);
-                output.write(gates, fourth);
-                old.write(extra, first);
+            let [at_input, at_forget, at_candidate, at_output] = in_parts(span, size);
+            let input = sigmoid(zero.read(from_input, at_input) + zero.read(from_hidden, at_input));
+            let forget = sigmoid(zero.read(from_input, at_forget) + zero.read(from_hidden, at_forget));
+            let candidate = tanh(zero.read(from_input, at_candidate) + zero.read(from_hidden, at_candidate));
+            let output = sigmoid(zero.read(from_input, at_output) + zero.read(from_hidden, at_output));
+            let previous_c = zero.read(cell, span);
+            forget.mul_add(previous_c, input * candidate).write(cell, span);
+
+            let gates = &mut *from_input;
+            output.write(gates, at_output);
+            if records {
+                input.write(gates, at_input);
+                forget.write(gates, at_forget);
+                candidate.write(gates, at_candidate);
+                previous_c.write(saved, span);
             }
         });
     }
     // The last tanh waits for all the rest. In a loop of its own, several are under way at once.
+    let gates = from_input;
     for row in 0..hidden.len() / size {
-        rows!(row; memory: size; hidden: size, extra: 2 * recorded);
+        rows!(row; gates: 4 * size, cell: size; hidden: size, saved: saved_len);
         spans!(V, size, |span| {
-            let shown = tanh(zero.read(memory, span));
-            (zero.read(hidden, span) * shown).write(hidden, span);
-            if recorded > 0 {
-                shown.write(extra, span.shifted(size));
+            let [_, _, _, at_output] = in_parts(span, size);
+            let tanh_c = tanh(zero.read(cell, span));
+            (zero.read(gates, at_output) * tanh_c).write(hidden, span);
+            if records {
+                tanh_c.write(saved, span.shifted(size));
             }
         });
     }
@@ -69,23 +88,29 @@ fn step<V: Vector>(zero: V, plan: impl Plan<usize>, step: Step<V::Real>) {
 
 #[inline(always)]
 fn step_back<V: Vector>(zero: V, plan: impl Plan<usize>, step: StepBack<V::Real>) {
-    let (StepBack { dy, gates, extra, hidden, memory, .. }, size, one) = (step, plan.get(), zero.constant(1.0));
-    for row in 0..hidden.len() / size {
-        rows!(row; dy: size, extra: 2 * size; hidden: size, memory: size, gates: 4 * size);
+    let StepBack { dy, gates, saved, d_hidden, d_cell, .. } = step;
+    let size = plan.get();
+    let one = zero.constant(1.0);
+    for row in 0..d_hidden.len() / size {
+        rows!(row; dy: size, saved: 2 * size; d_hidden: size, d_cell: size, gates: 4 * size);
         spans!(V, size, |span| {
-            let [first, second, third, fourth] =
-                [span, span.shifted(size), span.shifted(2 * size), span.shifted(3 * size)];
-            let (input, forget) = (zero.read(gates, first), zero.read(gates, second));
-            let (candidate, output) = (zero.read(gates, third), zero.read(gates, fourth));
-            let (old, shown) = (zero.read(extra, first), zero.read(extra, second));
-            let dy = zero.read(dy, span) + zero.read(hidden, span);
-            let d_memory = (dy * output).mul_add(one - shown * shown, zero.read(memory, span));
-            (d_memory * candidate * input * (one - input)).write(gates, first);
-            (d_memory * old * forget * (one - forget)).write(gates, second);
-            (d_memory * input * (one - candidate * candidate)).write(gates, third);
-            (dy * shown * output * (one - output)).write(gates, fourth);
-            (d_memory * forget).write(memory, span);
-            zero.write(hidden, span);
+            let [at_input, at_forget, at_candidate, at_output] = in_parts(span, size);
+            let input = zero.read(gates, at_input);
+            let forget = zero.read(gates, at_forget);
+            let candidate = zero.read(gates, at_candidate);
+            let output = zero.read(gates, at_output);
+            let previous_c = zero.read(saved, span);
+            let tanh_c = zero.read(saved, span.shifted(size));
+            let dh = zero.read(dy, span) + zero.read(d_hidden, span);
+            let dc = (dh * output).mul_add(one - tanh_c * tanh_c, zero.read(d_cell, span));
+
+            let d_sums = &mut *gates;
+            (dc * candidate * input * (one - input)).write(d_sums, at_input);
+            (dc * previous_c * forget * (one - forget)).write(d_sums, at_forget);
+            (dc * input * (one - candidate * candidate)).write(d_sums, at_candidate);
+            (dh * tanh_c * output * (one - output)).write(d_sums, at_output);
+            (dc * forget).write(d_cell, span);
+            zero.write(d_hidden, span);
         });
     }
 }

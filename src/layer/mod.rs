@@ -45,7 +45,7 @@ pub(crate) mod visit;
 
 pub use description::{Child, Description};
 pub use fault::Fault;
-pub(crate) use kind::Kind;
+pub(crate) use kind::{Framing, Kind};
 pub use kind::{Layout, Reads};
 pub(crate) use memory::aligned;
 pub use memory::{Memory, Scratch};
@@ -170,6 +170,10 @@ pub trait Layer<In: Shape>: Sized + 'static {
     /// What the planner may assume about the layer.
     #[doc(hidden)]
     const KIND: Kind = Kind::Other;
+
+    /// Whether it may take the frames of a stream.
+    #[doc(hidden)]
+    const FRAMING: Framing = Framing::Indifferent;
 
     /// How its output lies, where that is not how its input does.
     #[doc(hidden)]

@@ -294,7 +294,7 @@ options! {
     Affine => AFFINE;
     /// Runs a recurrent layer over a whole sequence in both directions.
     Bidirectional => BIDIRECTIONAL;
-    /// Takes a signal as the next frame of a stream, and remembers the frames before.
+    /// Takes a signal or sequence as the next frame of a stream, and remembers the frames before.
     Streaming => STREAMING;
     /// Leaves out the bias.
     NoBias => NO_BIAS;

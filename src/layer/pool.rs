@@ -2,11 +2,11 @@
 
 use super::options::{LayerOption, Options, rank_fault};
 use super::visit::{Position, Sparse, Visitor};
-use super::{Backward, Fault, Forward, Kind, Layer, Name, Reads};
+use super::{Backward, Fault, Forward, Framing, Kind, Layer, Name, Reads};
 use crate::kernel::pool::{self, Pool};
 use crate::kernel::{Constant, Fixed};
 use crate::shape::Slide;
-use crate::{Dims, Real, Shape, fault};
+use crate::{Dims, Real, Shape};
 use core::marker::PhantomData;
 
 /// What a pool is declared with.
@@ -46,6 +46,14 @@ impl<In: Shape, W: Window> Pooled<In, W> {
         W::OPTIONS.name_window(name, In::DIMS, [Self::VALUE.rows, Self::VALUE.columns], W::TAPS)
     };
 
+    const FRAMING: Framing = match Self::VALUE.columns.keeps_within_input() {
+        true => Framing::Indifferent,
+        false => Framing::Breaks(
+            "has windows that cross from one frame of a stream to the next: give it no padding, and a stride that \
+             divides the frame and is as long as its window",
+        ),
+    };
+
     const FAULT: Fault = {
         const fn is_all_padding(axis: Slide) -> bool {
             axis.before >= axis.taps || axis.after >= axis.taps
@@ -80,6 +88,7 @@ macro_rules! pool {
             type Out = Pooled<In, Self>;
             const NAME: Name = Pooled::<In, Self>::NAME;
             const FAULT: Fault = Pooled::<In, Self>::FAULT;
+            const FRAMING: Framing = Pooled::<In, Self>::FRAMING;
             const READS: Reads = if $is_max { Reads::Both } else { Reads::Neither };
             const KIND: Kind = if $is_max { Kind::MaxPool } else { Kind::AveragePool };
 

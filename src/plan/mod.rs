@@ -9,6 +9,7 @@
 #![allow(missing_docs, reason = "these items are public only for the macros and the tests")]
 
 mod allocator;
+pub mod frames;
 pub mod graph;
 pub mod memory;
 pub mod output;

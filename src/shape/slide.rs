@@ -49,6 +49,11 @@ impl Slide {
         if starts_in_padding { last } else { last + 1 }
     }
 
+    /// Whether the windows over several inputs, one after another, are those over the inputs joined.
+    pub const fn keeps_within_input(&self) -> bool {
+        self.padded() == self.input && self.reach() <= self.stride && self.input.is_multiple_of(self.stride)
+    }
+
     /// Pads so that the output is the input divided by the stride, rounded up. An odd point goes last.
     pub const fn same(mut self) -> Self {
         if self.stride > 0 {
