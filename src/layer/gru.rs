@@ -40,7 +40,7 @@ recurrent! {
 /// It saves `b₂`. The rest of that row is there for `da`.
 #[inline(always)]
 fn step<V: Vector>(zero: V, plan: impl Plan<usize>, step: Step<V::Real>) {
-    let Step { from_input, from_hidden, hidden, records, saved, .. } = step;
+    let Step { from_input, from_hidden, hidden, records, gates, saved, .. } = step;
     let size = plan.get();
     for row in 0..hidden.len() / size {
         rows!(row; from_hidden: 3 * size; from_input: 3 * size);
@@ -50,19 +50,20 @@ fn step<V: Vector>(zero: V, plan: impl Plan<usize>, step: Step<V::Real>) {
         });
     }
     // The new state waits for the gates. In a loop of its own, several parts of it are under way at once.
-    let gates = from_input;
-    let saved_len = if records { 3 * size } else { 0 };
+    let recorded_len = if records { 3 * size } else { 0 };
     for row in 0..hidden.len() / size {
-        rows!(row; from_hidden: 3 * size; hidden: size, gates: 3 * size, saved: saved_len);
+        rows!(row; from_input: 3 * size, from_hidden: 3 * size; hidden: size, gates: recorded_len, saved: recorded_len);
         spans!(V, size, |span| {
             let [at_reset, at_update, at_new] = in_parts(span, size);
-            let reset = zero.read(gates, at_reset);
-            let update = zero.read(gates, at_update);
-            let a2 = zero.read(gates, at_new);
+            let reset = zero.read(from_input, at_reset);
+            let update = zero.read(from_input, at_update);
+            let a2 = zero.read(from_input, at_new);
             let b2 = zero.read(from_hidden, at_new);
             let new = tanh(reset.mul_add(b2, a2));
             (zero.constant(1.0) - update).mul_add(new, update * zero.read(hidden, span)).write(hidden, span);
             if records {
+                reset.write(gates, at_reset);
+                update.write(gates, at_update);
                 new.write(gates, at_new);
                 b2.write(saved, span);
             }

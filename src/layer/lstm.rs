@@ -47,11 +47,12 @@ recurrent! {
 /// It saves `c₋₁` and `tanh(c)`.
 #[inline(always)]
 fn step<V: Vector>(zero: V, plan: impl Plan<usize>, step: Step<V::Real>) {
-    let Step { from_input, from_hidden, hidden, cell, records, saved } = step;
+    let Step { from_input, from_hidden, hidden, cell, records, gates, saved } = step;
     let size = plan.get();
+    let gates_len = if records { 4 * size } else { 0 };
     let saved_len = if records { 2 * size } else { 0 };
     for row in 0..hidden.len() / size {
-        rows!(row; from_hidden: 4 * size; from_input: 4 * size, cell: size, saved: saved_len);
+        rows!(row; from_hidden: 4 * size; from_input: 4 * size, cell: size, gates: gates_len, saved: saved_len);
         spans!(V, size, |span| {
             let [at_input, at_forget, at_candidate, at_output] = in_parts(span, size);
             let input = sigmoid(zero.read(from_input, at_input) + zero.read(from_hidden, at_input));
@@ -60,25 +61,25 @@ fn step<V: Vector>(zero: V, plan: impl Plan<usize>, step: Step<V::Real>) {
             let output = sigmoid(zero.read(from_input, at_output) + zero.read(from_hidden, at_output));
             let previous_c = zero.read(cell, span);
             forget.mul_add(previous_c, input * candidate).write(cell, span);
-
-            let gates = &mut *from_input;
-            output.write(gates, at_output);
+            // The output gate waits in the place of `a₃`.
+            output.write(from_input, at_output);
             if records {
                 input.write(gates, at_input);
                 forget.write(gates, at_forget);
                 candidate.write(gates, at_candidate);
+                output.write(gates, at_output);
                 previous_c.write(saved, span);
             }
         });
     }
     // The last tanh waits for all the rest. In a loop of its own, several are under way at once.
-    let gates = from_input;
     for row in 0..hidden.len() / size {
-        rows!(row; gates: 4 * size, cell: size; hidden: size, saved: saved_len);
+        rows!(row; from_input: 4 * size, cell: size; hidden: size, saved: saved_len);
         spans!(V, size, |span| {
             let [_, _, _, at_output] = in_parts(span, size);
+            let output = zero.read(from_input, at_output);
             let tanh_c = tanh(zero.read(cell, span));
-            (zero.read(gates, at_output) * tanh_c).write(hidden, span);
+            (output * tanh_c).write(hidden, span);
             if records {
                 tanh_c.write(saved, span.shifted(size));
             }

@@ -44,13 +44,13 @@ recurrent! {
 
 #[inline(always)]
 fn step<V: Vector>(zero: V, _: impl Plan<usize>, step: Step<V::Real>) {
-    let Step { from_input, from_hidden, hidden, records, .. } = step;
+    let Step { from_input, from_hidden, hidden, records, gates, .. } = step;
     spans!(V, hidden.len(), |span| {
         let h = tanh(zero.read(from_input, span) + zero.read(from_hidden, span));
         h.write(hidden, span);
         if records {
             // The output is this cell's one gate.
-            h.write(from_input, span);
+            h.write(gates, span);
         }
     });
 }

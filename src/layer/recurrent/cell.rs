@@ -8,16 +8,16 @@ use bytemuck::Pod;
 
 /// One time step of a batch of sequences. Each slice has a row for each sequence.
 pub struct Step<'a, T> {
-    /// `x W_ih + b_ih`, with `HIDDEN` numbers for each gate. A cell that records puts its gates in their place.
+    /// `x W_ih + b_ih`, with `HIDDEN` numbers for each gate. The cell may keep a gate in the place of its part.
     pub from_input: &'a mut [T],
     /// `h W_hh + b_hh`
     pub from_hidden: &'a [T],
     /// The hidden state, which is also the output, and an LSTM's cell state. The cell advances both.
     pub hidden: &'a mut [T],
     pub cell: &'a mut [T],
-    /// Whether a backward pass follows.
+    /// Whether a backward pass follows. The cell then records its `gates`, and saves what else that pass needs.
     pub records: bool,
-    /// Where a cell that records leaves what that pass needs beside the gates.
+    pub gates: &'a mut [T],
     pub saved: &'a mut [T],
 }
 

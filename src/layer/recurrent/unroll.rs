@@ -128,7 +128,7 @@ pub fn forward<C: Cell, T: Real, const WHOLE: bool>(pass: Forward<T>, steps: imp
     if packs {
         pack::<Packed<HiddenWeight<C>, WHOLE>, T>(hidden_weight, packed_weight);
     }
-    let from_input = if records { gates } else { scratch };
+    let from_input = scratch;
     if WHOLE {
         let from_input = &mut from_input[..all_rows * C::GATES];
         multiply::<InputWeight<C>, T>(x, input_weight, from_input, Start::Bias(input_bias));
@@ -137,9 +137,10 @@ pub fn forward<C: Cell, T: Real, const WHOLE: bool>(pass: Forward<T>, steps: imp
     for step in steps {
         let rows = |width: usize| step.start * width..step.end * width;
         let first_rows = |width: usize| 0..step.len() * width;
-        let from_input = &mut from_input[if records || WHOLE { rows(C::GATES) } else { first_rows(C::GATES) }];
+        let from_input = &mut from_input[if WHOLE { rows(C::GATES) } else { first_rows(C::GATES) }];
         let from_hidden = &mut from_hidden[first_rows(C::GATES)];
         let hidden = &mut hidden[first_rows(C::HIDDEN)];
+        let gates = &mut gates[if records { rows(C::GATES) } else { 0..0 }];
         let saved = &mut saved[if records { rows(C::SAVED) } else { 0..0 }];
         if records {
             previous[rows(C::HIDDEN)].copy_from_slice(hidden);
@@ -152,7 +153,7 @@ pub fn forward<C: Cell, T: Real, const WHOLE: bool>(pass: Forward<T>, steps: imp
         } else {
             multiply::<HiddenWeight<C>, T>(hidden, hidden_weight, from_hidden, Start::Bias(hidden_bias));
         }
-        C::step(Step { from_input, from_hidden, hidden, cell, records, saved });
+        C::step(Step { from_input, from_hidden, hidden, cell, records, gates, saved });
         y[rows(C::HIDDEN)].copy_from_slice(hidden);
     }
 }
@@ -173,7 +174,7 @@ fn lone_step<C: Cell, V: Vector>(
     let (from_input, from_hidden) = cast_slice_mut(&mut sums).split_at_mut(C::GATES);
     multiply_row::<InputWeight<C>, V>(zero, x, [input_weight, input_bias], from_input);
     multiply_row::<HiddenWeight<C>, V>(zero, hidden, [hidden_weight, hidden_bias], from_hidden);
-    C::step_on(zero, Step { from_input, from_hidden, hidden, cell, records: false, saved: &mut [] });
+    C::step_on(zero, Step { from_input, from_hidden, hidden, cell, records: false, gates: &mut [], saved: &mut [] });
     y[..C::HIDDEN].copy_from_slice(hidden);
 }
 
