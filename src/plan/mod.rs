@@ -10,6 +10,7 @@
 
 mod allocator;
 mod arena;
+pub mod frames;
 pub mod graph;
 pub mod memory;
 pub mod output;
