@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | [`exp`], [`sigmoid`] | 4e-7, relative | 5e-16, relative |
 //! | [`exp_m1`], [`tanh`] | 8e-7, relative | 1e-15, relative |
+//! | [`ln`] | 3e-7, relative | that of `libm::log` |
 //! | [`normal_cdf`] | 4e-7, absolute | that of `libm::erfc` |
 //!
 //! NaN gives NaN. `exp` is zero where its result would be subnormal, and infinite from 0.71 of the largest number.
@@ -106,7 +107,7 @@ pub fn normal_cdf<V: Vector>(mut x: V) -> V {
     V::select(x.less(x.constant(0.0)), tail, one - tail)
 }
 
-/// `ln(1 + x)` for `x` from 0 to 1, as the series of `2 atanh(x / (2 + x))`.
+/// `ln(1 + x)` for `x` from -0.5 to 1, as the series of `2 atanh(x / (2 + x))`.
 #[inline(always)]
 pub fn ln_1p<V: Vector>(x: V) -> V {
     let z = x / (x + x.constant(2.0));
@@ -115,4 +116,43 @@ pub fn ln_1p<V: Vector>(x: V) -> V {
         series = series.mul_add(z * z, x.splat(V::Real::from(2_u8) / V::Real::from(2 * term + 1)));
     }
     series * z
+}
+
+/// The natural logarithm. It is minus infinity at zero, and NaN below.
+#[inline(always)]
+pub fn ln<V: Vector>(mut x: V) -> V {
+    if V::Real::IS_DOUBLE {
+        for lane in x.lanes_mut() {
+            *lane = V::Real::of(libm::log(lane.as_f64()));
+        }
+        return x;
+    }
+    // Scaling by 2^23 gives a subnormal number an exponent of its own.
+    let (zero, is_subnormal) = (x.constant(0.0), x.less(x.constant(f32::MIN_POSITIVE.into())));
+    let (near_one, exponent) = split_exponent(V::select(is_subnormal, x * x.constant(f64::from(1 << 23)), x));
+    let exponent = exponent - V::select(is_subnormal, x.constant(23.0), zero);
+    let logarithm = exponent.mul_add(x.constant(LN_2), ln_1p(near_one - x.constant(1.0)));
+
+    let of_positive = V::select(x.less(x.constant(f64::INFINITY)), logarithm, x);
+    V::select(zero.less(x), of_positive, V::select(x.equals(zero), x.constant(f64::NEG_INFINITY), x.constant(f64::NAN)))
+}
+
+/// Splits each positive, normal `f32` into `m * 2^n`, with `m` from √½ to √2. Gives `m` and `n`.
+#[inline(always)]
+fn split_exponent<V: Vector>(x: V) -> (V, V) {
+    const LOWEST: u32 = (FRAC_1_SQRT_2 as f32).to_bits();
+    let (mut near_one, mut exponent) = (x, x);
+    for lane in 0..V::LANES {
+        let bits = x.lanes()[lane].held();
+        let n = bits.wrapping_sub(LOWEST).cast_signed() >> 23;
+        near_one.lanes_mut()[lane] = V::Real::holding(bits.wrapping_sub((n << 23).cast_unsigned()));
+        exponent.lanes_mut()[lane] = V::Real::holding((n as f32).to_bits());
+    }
+    (near_one, exponent)
+}
+
+/// `yes` where `x` is above zero, else `no`.
+#[inline(always)]
+pub fn if_positive<V: Vector>(x: V, yes: V, no: V) -> V {
+    V::select(x.constant(0.0).less(x), yes, no)
 }

@@ -17,8 +17,10 @@ pub(crate) mod elementwise;
 pub(crate) mod factors;
 pub(crate) mod math;
 pub(crate) mod matrix;
+pub(crate) mod norm;
 mod picks;
 pub(crate) mod pool;
+pub(crate) mod prelu;
 mod product;
 pub(crate) mod resample;
 pub(crate) mod rows;
@@ -54,7 +56,7 @@ pub mod internals {
             }
         )*};
     }
-    expose!(convolution depthwise direct matrix picks pool product rows single transpose);
+    expose!(convolution depthwise direct matrix norm picks pool prelu product rows single transpose);
 }
 
 pub(crate) const fn max(a: usize, b: usize) -> usize {

@@ -13,6 +13,12 @@ impl<S: Shape> Constant<usize> for Channels<S> {
     const SMALL: bool = Self::VALUE <= 32;
 }
 
+/// Whether rows of this width run faster in code of their own, which has narrower vectors. Short rows do, and so do
+/// those that end in a part of the widest vector, which is slow where its length is not a constant.
+pub const fn is_worth_specialising(width: usize) -> bool {
+    width <= 16 || width <= 256 && !width.is_multiple_of(16)
+}
+
 /// The most numbers that are worth inlining an element-wise kernel for.
 pub const TINY: usize = 16;
 

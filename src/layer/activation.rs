@@ -1,171 +1,35 @@
 //! Activations: a function of each number, and its slope. The backward pass is `dx = dy * slope`.
 
-use super::options::{LayerOption, Options, ratio};
+mod custom;
+mod formula;
+
+pub use custom::{Apply, Elementwise};
+pub(crate) use formula::Activation;
+
+use super::options::{LayerOption, Options};
 use super::{Backward, Fault, Forward, Kind, Layer, Layout, Name, Reads};
-use crate::kernel::math::{exp, exp_m1, normal_cdf, sigmoid, tanh};
+use crate::kernel::math::{exp, exp_m1, if_positive, ln, ln_1p, normal_cdf, sigmoid, tanh};
 use crate::kernel::rows::{Elements, TINY};
-use crate::kernel::{Constant, Fixed, Plan, Vector, kernel, spans};
-use crate::{Real, Shape, fault};
-
-/// An activation as a value, so that the planner can move it.
-#[derive(Clone, Copy, Debug)]
-pub struct Activation {
-    pub(crate) function: Function,
-    pub(crate) coefficient: f64,
-    /// Whether it never turns a larger number into a smaller one.
-    pub(crate) is_increasing: bool,
-}
-
-const fn coefficient(activation: Option<Activation>) -> f64 {
-    if let Some(activation) = activation { activation.coefficient } else { 0.0 }
-}
-
-/// The two passes of a function, on samples of the shape `S`, given its coefficient.
-trait Passes {
-    fn forward<S: Shape, T: Real>(coefficient: T, pass: Forward<T>);
-    fn backward<S: Shape, T: Real>(coefficient: T, pass: Backward<T>);
-}
-
-/// Defines each activation from its value and slope. Both may use a coefficient `a`. The slope may use what it `reads`.
-macro_rules! activations {
-    ($(
-        $(#[$doc:meta])* $layer:ident $(<$numerator:ident = $top:literal, $denominator:ident = $bottom:literal>)? {
-            increasing: $increasing:literal,
-            reads: $reads:ident,
-            value: |$x:ident, $a:pat_param| $value:expr,
-            slope: |$slope_x:pat_param, $y:pat_param, $slope_a:pat_param| $slope:expr $(,)?
-        }
-    )*) => {
-        /// The function of an [`Activation`].
-        #[derive(Clone, Copy, Debug)]
-        pub(crate) enum Function {
-            $($layer,)*
-        }
-
-        /// The forward pass of the activation `A`, where the planner has moved it.
-        pub(crate) fn forward<A: Constant<Option<Activation>>, S: Shape, T: Real>(pass: Forward<T>) {
-            $(if const { matches!(A::VALUE, Some(Activation { function: Function::$layer, .. })) } {
-                <$layer as Passes>::forward::<S, T>(T::of(const { coefficient(A::VALUE) }), pass);
-            } else)* {}
-        }
-
-        /// Its backward pass.
-        pub(crate) fn backward<A: Constant<Option<Activation>>, S: Shape, T: Real>(pass: Backward<T>) {
-            $(if const { matches!(A::VALUE, Some(Activation { function: Function::$layer, .. })) } {
-                <$layer as Passes>::backward::<S, T>(T::of(const { coefficient(A::VALUE) }), pass);
-            } else)* {}
-        }
-    $(
-        $(#[$doc])*
-        ///
-        /// ```
-        /// # use shapewise::prelude::*;
-        #[doc = concat!("network! { struct Net: Shape1<3> -> Shape1<8> { Dense<3, 8>, ", stringify!($layer), " } }")]
-        /// ```
-        #[derive(Clone, Copy, Debug)]
-        pub struct $layer$(<const $numerator: u64 = $top, const $denominator: u64 = $bottom>)? {}
-
-        /// The layer as a value, for [`Mlp`](crate::Mlp).
-        #[doc(hidden)]
-        #[allow(non_upper_case_globals)]
-        pub const $layer: $layer = $layer {};
-
-        const _: () = {
-            kernel!(fn apply(plan: (), a: T, x: Option<&[T]>, y: &mut [T]) = values; tiny if y.len() <= TINY);
-            kernel!(fn derive(plan: (), a: T, xy: [&[T]; 2], dy: &[T], dx: &mut [T]) = slopes; tiny if dy.len() <= TINY);
-
-            #[inline(always)]
-            fn values<V: Vector>(zero: V, _: impl Plan<()>, a: V::Real, x: Option<&[V::Real]>, y: &mut [V::Real]) {
-                let x = x.map(|x| &x[..y.len()]);
-                spans!(V, y.len(), |span| {
-                    let ($x, $a) = (zero.read(x.unwrap_or(y), span), zero.splat(a));
-                    let value = $value;
-                    value.write(y, span);
-                });
-            }
-
-            #[inline(always)]
-            fn slopes<V: Vector>(zero: V, _: impl Plan<()>, a: V::Real, [x, y]: [&[V::Real]; 2], dy: &[V::Real], dx: &mut [V::Real]) {
-                // What the slope does not read is not kept.
-                let [x, y] = match Reads::$reads {
-                    Reads::Input => [x, x],
-                    Reads::Output => [y, y],
-                    _ => [x, y],
-                };
-                let (x, y, dx) = (&x[..dy.len()], &y[..dy.len()], &mut dx[..dy.len()]);
-                spans!(V, dy.len(), |span| {
-                    let ($slope_x, $y, $slope_a) = (zero.read(x, span), zero.read(y, span), zero.splat(a));
-                    (zero.read(dy, span) * $slope).write(dx, span);
-                });
-            }
-
-            impl Passes for $layer {
-                #[inline(always)]
-                fn forward<S: Shape, T: Real>(coefficient: T, pass: Forward<T>) {
-                    apply(Fixed::<Elements<S>>::PLAN, coefficient, pass.input(), pass.y);
-                }
-
-                #[inline(always)]
-                fn backward<S: Shape, T: Real>(coefficient: T, Backward { x, y, dy, dx, .. }: Backward<T>) {
-                    if let Some(dx) = dx {
-                        derive(Fixed::<Elements<S>>::PLAN, coefficient, [x, y], dy, dx);
-                    }
-                }
-            }
-
-            impl$(<const $numerator: u64, const $denominator: u64>)? $layer$(<$numerator, $denominator>)? {
-                const COEFFICIENT: [u64; 2] = [[0, 1] $(, [$numerator, $denominator])?][0 $(+ ($top > 0) as usize)?];
-            }
-
-            impl$(<const $numerator: u64, const $denominator: u64>)? LayerOption for $layer$(<$numerator, $denominator>)? {
-                const OPTIONS: Options = Options::mistaken(stringify!($layer));
-            }
-
-            impl<In: Shape $(, const $numerator: u64, const $denominator: u64)?> Layer<In> for $layer$(<$numerator, $denominator>)? {
-                type Out = In;
-                const NAME: Name = match stringify!($($numerator)?).is_empty() {
-                    true => Name::new(stringify!($layer), &[]),
-                    false => Name::with_ratio(stringify!($layer), Self::COEFFICIENT),
-                };
-                const LAYOUT: Layout = Layout::Any;
-                const READS: Reads = Reads::$reads;
-                const FAULT: Fault = fault!(Self::COEFFICIENT[1] == 0 => "has a coefficient whose denominator is 0");
-                const KIND: Kind = Kind::Activation(Activation {
-                    function: Function::$layer,
-                    coefficient: ratio(Self::COEFFICIENT),
-                    is_increasing: $increasing,
-                });
-
-                #[inline(always)]
-                fn forward<T: Real>(pass: Forward<T>) {
-                    <$layer as Passes>::forward::<In, T>(T::of(const { ratio(Self::COEFFICIENT) }), pass);
-                }
-
-                #[inline(always)]
-                fn backward<T: Real>(pass: Backward<T>) {
-                    <$layer as Passes>::backward::<In, T>(T::of(const { ratio(Self::COEFFICIENT) }), pass);
-                }
-            }
-        };
-    )*};
-}
-
-/// `yes` where `x` is above zero, else `no`.
-#[inline(always)]
-fn if_positive<V: Vector>(x: V, yes: V, no: V) -> V {
-    V::select(x.constant(0.0).less(x), yes, no)
-}
+use crate::kernel::{Constant, Fixed, Vector, kernel};
+use crate::{Real, Shape};
+use formula::{Coefficients, Formula, Numbered, activations, coefficients, formula};
 
 /// `yes` where `x` is strictly between `low` and `high`, else zero.
 #[inline(always)]
-fn if_between<V: Vector>(x: V, [low, high]: [f64; 2], yes: V) -> V {
+fn if_between<V: Vector>(x: V, [low, high]: [V; 2], yes: V) -> V {
     let zero = x.constant(0.0);
-    V::select(x.constant(low).less(x), V::select(x.less(x.constant(high)), yes, zero), zero)
+    V::select(low.less(x), V::select(x.less(high), yes, zero), zero)
 }
 
 #[inline(always)]
 fn hard_sigmoid<V: Vector>(x: V) -> V {
     x.mul_add(x.constant(1.0 / 6.0), x.constant(0.5)).at_least(x.constant(0.0)).at_most(x.constant(1.0))
+}
+
+/// `yes` between the corners of [`hard_sigmoid`], else zero.
+#[inline(always)]
+fn if_on_ramp<V: Vector>(x: V, yes: V) -> V {
+    if_between(x, [x.constant(-3.0), x.constant(3.0)], yes)
 }
 
 /// `2 √(2/π)` and the weight of the cube in the tanh form of GELU.
@@ -178,65 +42,84 @@ fn gelu_gate<V: Vector>(x: V) -> V {
     sigmoid(x * (x * x).mul_add(x.constant(GELU_SCALE * GELU_CUBE), x.constant(GELU_SCALE)))
 }
 
+/// The scale of SELU, and its limit far below zero. They keep a mean of 0 and a variance of 1 from layer to layer.
+const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
+const SELU_DEPTH: f64 = SELU_SCALE * 1.673_263_242_354_377_2;
+
+/// `tanh(ln(1 + eˣ))` and its slope. With `n = eˣ (eˣ + 2)`, they are `n / (n + 2)` and `4 eˣ (eˣ + 1) / (n + 2)²`.
+#[inline(always)]
+fn mish_gate<V: Vector>(x: V) -> (V, V) {
+    // The gate is 1 to every digit long before 40, where `n` still fits an `f32`.
+    let (power, two) = (exp(x.at_most(x.constant(40.0))), x.constant(2.0));
+    let n = power * (power + two);
+    let share = two / (n + two);
+    let slope = (power * share) * power.mul_add(share, share);
+    (n / (n + two), V::select(x.less(x.constant(40.0)), slope, x.constant(0.0)))
+}
+
 activations! {
     /// `y = 1 / (1 + e⁻ˣ)`, with the slope `y (1 - y)`. PyTorch's `nn.Sigmoid`.
     Sigmoid {
         increasing: true,
         reads: Output,
-        value: |x, _| sigmoid(x),
-        slope: |_, y, _| y * (y.constant(1.0) - y),
+        value: |x| sigmoid(x),
+        slope: |_, y| y * (y.constant(1.0) - y),
     }
 
     /// `y = tanh x`, with the slope `1 - y²`. PyTorch's `nn.Tanh`.
     Tanh {
         increasing: true,
         reads: Output,
-        value: |x, _| tanh(x),
-        slope: |_, y, _| y.constant(1.0) - y * y,
+        value: |x| tanh(x),
+        slope: |_, y| y.constant(1.0) - y * y,
     }
 
     /// `y = max(x, 0)`, with the slope 1 above zero and 0 elsewhere. PyTorch's `nn.ReLU`.
     Relu {
         increasing: true,
         reads: Output,
-        value: |x, _| x.at_least(x.constant(0.0)),
-        slope: |_, y, _| if_positive(y, y.constant(1.0), y.constant(0.0)),
+        value: |x| x.at_least(x.constant(0.0)),
+        slope: |_, y| if_positive(y, y.constant(1.0), y.constant(0.0)),
     }
 
     /// `y = min(max(x, 0), 6)`, with the slope 1 between the two corners. PyTorch's `nn.ReLU6`.
     Relu6 {
         increasing: true,
         reads: Output,
-        value: |x, _| x.at_least(x.constant(0.0)).at_most(x.constant(6.0)),
-        slope: |_, y, _| if_between(y, [0.0, 6.0], y.constant(1.0)),
+        value: |x| x.at_least(x.constant(0.0)).at_most(x.constant(6.0)),
+        slope: |_, y| if_between(y, [y.constant(0.0), y.constant(6.0)], y.constant(1.0)),
     }
 
     /// `y = x` above zero and `a x` elsewhere, where `a` is the fraction given. PyTorch's `nn.LeakyReLU`.
     ///
     /// `LeakyRelu` has `a = 0.01`, and `LeakyRelu<1, 5>` has `a = 0.2`. As a value, that is `LeakyRelu::<1, 5> {}`.
-    LeakyRelu<NUMERATOR = 1, DENOMINATOR = 100> {
+    LeakyRelu<NUMERATOR: u64 = 1, DENOMINATOR: u64 = 100> {
+        coefficients: Coefficients::fraction(NUMERATOR, DENOMINATOR),
+        example: "<1, 5>",
         increasing: true,
         reads: Output,
-        value: |x, a| if_positive(x, x, a * x),
-        slope: |_, y, a| if_positive(y, y.constant(1.0), a),
+        value: |x, [a, _]| if_positive(x, x, a * x),
+        slope: |_, y, [a, _]| if_positive(y, y.constant(1.0), a),
     }
 
     /// `y = x` above zero and `a (eˣ - 1)` elsewhere, where its slope is `y + a`. PyTorch's `nn.ELU`.
     ///
     /// `Elu` has `a = 1`, and `Elu<1, 2>` has `a = 0.5`.
-    Elu<NUMERATOR = 1, DENOMINATOR = 1> {
+    Elu<NUMERATOR: u64 = 1, DENOMINATOR: u64 = 1> {
+        coefficients: Coefficients::fraction(NUMERATOR, DENOMINATOR),
+        example: "<1, 5>",
         increasing: true,
         reads: Output,
-        value: |x, a| if_positive(x, x, a * exp_m1(x)),
-        slope: |_, y, a| if_positive(y, y.constant(1.0), y + a),
+        value: |x, [a, _]| if_positive(x, x, a * exp_m1(x)),
+        slope: |_, y, [a, _]| if_positive(y, y.constant(1.0), y + a),
     }
 
     /// `y = x s` with `s = sigmoid(x)`, and the slope `s + y (1 - s)`. PyTorch's `nn.SiLU`.
     Swish {
         increasing: false,
         reads: Both,
-        value: |x, _| x * sigmoid(x),
-        slope: |x, y, _| {
+        value: |x| x * sigmoid(x),
+        slope: |x, y| {
             let s = sigmoid(x);
             y.mul_add(x.constant(1.0) - s, s)
         },
@@ -246,16 +129,16 @@ activations! {
     Gelu {
         increasing: false,
         reads: Input,
-        value: |x, _| x * normal_cdf(x),
-        slope: |x, _, _| (x * exp(x * x * x.constant(-0.5))).mul_add(x.constant(GELU_SCALE / 4.0), normal_cdf(x)),
+        value: |x| x * normal_cdf(x),
+        slope: |x, _| (x * exp(x * x * x.constant(-0.5))).mul_add(x.constant(GELU_SCALE / 4.0), normal_cdf(x)),
     }
 
     /// [`Gelu`] with `Φ` approximated through `tanh`. PyTorch's `nn.GELU(approximate="tanh")`.
     GeluTanh {
         increasing: false,
         reads: Both,
-        value: |x, _| x * gelu_gate(x),
-        slope: |x, y, _| {
+        value: |x| x * gelu_gate(x),
+        slope: |x, y| {
             let s = gelu_gate(x);
             let inner_slope = (x * x).mul_add(x.constant(3.0 * GELU_SCALE * GELU_CUBE), x.constant(GELU_SCALE));
             (y * (x.constant(1.0) - s)).mul_add(inner_slope, s)
@@ -266,15 +149,104 @@ activations! {
     HardSigmoid {
         increasing: true,
         reads: Input,
-        value: |x, _| hard_sigmoid(x),
-        slope: |x, _, _| if_between(x, [-3.0, 3.0], x.constant(1.0 / 6.0)),
+        value: |x| hard_sigmoid(x),
+        slope: |x, _| if_on_ramp(x, x.constant(1.0 / 6.0)),
     }
 
     /// `y = x h` with `h` the [`HardSigmoid`] of `x`. PyTorch's `nn.Hardswish`.
     HardSwish {
         increasing: false,
         reads: Input,
-        value: |x, _| x * hard_sigmoid(x),
-        slope: |x, _, _| hard_sigmoid(x) + if_between(x, [-3.0, 3.0], x * x.constant(1.0 / 6.0)),
+        value: |x| x * hard_sigmoid(x),
+        slope: |x, _| hard_sigmoid(x) + if_on_ramp(x, x * x.constant(1.0 / 6.0)),
+    }
+
+    /// `y = s x` above zero and `s a (eˣ - 1)` elsewhere, where its slope is `y + s a`. PyTorch's `nn.SELU`.
+    ///
+    /// `s` is about 1.0507, and `a` about 1.6733.
+    Selu {
+        increasing: true,
+        reads: Output,
+        value: |x| if_positive(x, x * x.constant(SELU_SCALE), exp_m1(x) * x.constant(SELU_DEPTH)),
+        slope: |_, y| if_positive(y, y.constant(SELU_SCALE), y + y.constant(SELU_DEPTH)),
+    }
+
+    /// `y = ln(1 + eᵇˣ) / b`, with the slope `sigmoid(b x)`. PyTorch's `nn.Softplus`.
+    ///
+    /// `Softplus` has `b = 1`, and `Softplus<5, 2>` has `b = 2.5`. It is computed as
+    /// `max(x, 0) + ln(1 + e^-|b x|) / b`, which cannot overflow, so it needs no threshold.
+    Softplus<NUMERATOR: u64 = 1, DENOMINATOR: u64 = 1> {
+        coefficients: Coefficients::invertible(NUMERATOR, DENOMINATOR),
+        example: "",
+        increasing: true,
+        reads: Input,
+        value: |x, [b, inverse]| ln_1p(exp(-(b * x).abs())).mul_add(inverse, x.at_least(x.constant(0.0))),
+        slope: |x, _, [b, _]| sigmoid(b * x),
+    }
+
+    /// `y = x t` with `t = tanh(softplus(x))`, and the slope `t + x (1 - t²) sigmoid(x)`. PyTorch's `nn.Mish`.
+    Mish {
+        increasing: false,
+        reads: Input,
+        value: |x| x * mish_gate(x).0,
+        slope: |x, _| {
+            let (gate, gate_slope) = mish_gate(x);
+            x.mul_add(gate_slope, gate)
+        },
+    }
+
+    /// `y = min(max(x, low), high)`, with the slope 1 strictly between the bounds. PyTorch's `nn.Hardtanh`.
+    ///
+    /// PyTorch's `clamp` has the same values.
+    /// Both bounds are divided by the third number. `i64::MIN` and `i64::MAX` stand for no bound.
+    ///
+    /// | Layer | Range |
+    /// |---|---|
+    /// | `Clamp<-1, 1>` | -1 to 1 |
+    /// | `Clamp<-1, 3, 2>` | -0.5 to 1.5 |
+    /// | `Clamp<-20>` | -20 and above |
+    /// | `Clamp<1, { i64::MAX }, 1000>` | 0.001 and above |
+    /// | `Clamp<{ i64::MIN }, 2>` | 2 and below |
+    Clamp<LOW: i64 = { i64::MIN }, HIGH: i64 = { i64::MAX }, DENOMINATOR: u64 = 1> {
+        coefficients: Coefficients::bounds(LOW, HIGH, DENOMINATOR),
+        example: "<-1, 1>",
+        increasing: true,
+        reads: Output,
+        value: |x, [low, high]| x.at_least(low).at_most(high),
+        slope: |_, y, bounds| if_between(y, bounds, y.constant(1.0)),
+    }
+
+    /// `y = eˣ`, with the slope `y`. PyTorch's `exp`.
+    ///
+    /// In `f32` it is 0 below about -87.7, and infinite above about 88.4.
+    Exp {
+        increasing: true,
+        reads: Output,
+        value: |x| exp(x),
+        slope: |_, y| y,
+    }
+
+    /// `y = ln x`, with the slope `1 / x`. It is NaN below zero. PyTorch's `log`.
+    Log {
+        increasing: false,
+        reads: Input,
+        value: |x| ln(x),
+        slope: |x, _| x.constant(1.0) / x,
+    }
+
+    /// `y = |x|`, whose slope is the sign of `x`, and 0 at zero. PyTorch's `abs`.
+    Abs {
+        increasing: false,
+        reads: Input,
+        value: |x| x.abs(),
+        slope: |x, _| if_positive(x, x.constant(1.0), if_positive(-x, x.constant(-1.0), x.constant(0.0))),
+    }
+
+    /// `y = √x`, with the slope `1 / (2 y)`. It is NaN below zero. PyTorch's `sqrt`.
+    Sqrt {
+        increasing: false,
+        reads: Output,
+        value: |x| x.sqrt(),
+        slope: |_, y| y.constant(0.5) / y,
     }
 }

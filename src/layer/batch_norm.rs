@@ -3,8 +3,9 @@
 use super::options::{LayerOption, Options};
 use super::pass::split_off;
 use super::{Backward, Context, Fault, Forward, Kind, Layer, Memory, Name, Parameter, Reads, Role, Scratch, aligned};
-use crate::kernel::rows::{Channels, add, scale_columns, sum_columns};
-use crate::kernel::{Fixed, Plan, Varying, Vector, kernel, spans};
+use crate::kernel::norm::columns::{Statistics, Ungrouped, derive_input, measure, scales, sum_gradients};
+use crate::kernel::rows::{Channels, add, scale_columns};
+use crate::kernel::{Fixed, Varying};
 use crate::{Real, Shape};
 use core::marker::PhantomData;
 
@@ -53,7 +54,12 @@ impl<In: Shape, const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> 
         Parameter::new("num_batches_tracked", &[]).role(Role::Counter),
     ];
     const MULTIPLY_ADDS: usize = In::LEN;
-    const MEMORY: Memory = Memory { tape: 2 * C, scratch: Scratch::new(0, 2 * aligned(C)), ..Memory::NONE };
+    const MEMORY: Memory = Memory {
+        tape: 2 * C,
+        scratch: Scratch::new(0, aligned(C)),
+        training_scratch: Scratch::new(0, 3 * aligned(C)),
+        ..Memory::NONE
+    };
     const READS: Reads = Reads::Input;
     const FAULT: Fault = {
         let channels = In::DIMS.channels();
@@ -70,7 +76,7 @@ impl<In: Shape, const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> 
             (parameters.tensors(), Fixed::<Channels<In>>::PLAN);
         let (mean, variance) = if Self::uses_batch(&context, y.len()) {
             let (mean, variance) = tape[..2 * C].split_at_mut(C);
-            measure(plan, x.unwrap_or(y), mean, variance);
+            measure(Fixed::<Ungrouped<In>>::PLAN, x.unwrap_or(y), mean, variance);
             (&*mean, &*variance)
         } else {
             (running_mean, running_variance)
@@ -84,134 +90,34 @@ impl<In: Shape, const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> 
         let uses_batch = Self::uses_batch(&context, x.len());
         let ([weight, _, running_mean, running_variance], measured) = (parameters.tensors(), tape[..2 * C].split_at(C));
         let (mean, variance) = if uses_batch { measured } else { (running_mean, running_variance) };
-        let [weight_sum, bias_sum] = [split_off(&mut scratch, 1, C), split_off(&mut scratch, 1, C)];
-        let statistics =
-            Statistics { weight, mean, variance, epsilon: T::of(const { Self::OPTIONS.epsilon() }), uses_batch };
-        derive(Fixed::<Channels<In>>::PLAN, statistics, [x, dy], [weight_sum, bias_sum], dx);
+        let [inverse, weight_sum, bias_sum] = [(); 3].map(|()| split_off(&mut scratch, 1, C));
+        scales(Varying(()), &[], variance, T::of(const { Self::OPTIONS.epsilon() }), inverse);
+        let (plan, statistics) = (Fixed::<Channels<In>>::PLAN, Statistics { mean, inverse });
 
-        let Some([weight_gradient, bias_gradient, means, variances, count]) = parameters.gradients() else { return };
-        if !weight_gradient.is_empty() {
-            add(Varying(()), weight_sum, weight_gradient);
-            add(Varying(()), bias_sum, bias_gradient);
+        let gradients = parameters.gradients();
+        if uses_batch || gradients.is_some() {
+            sum_gradients(plan, statistics, [x, dy], [weight_sum, bias_sum]);
         }
-        if uses_batch {
-            // The running variance is the unbiased one.
-            let correction = T::count(x.len() / C) / T::count(x.len() / C - 1);
-            add(Varying(()), measured.0, means);
-            variances.iter_mut().zip(measured.1).for_each(|(sum, &variance)| *sum += variance * correction);
-            count[0] += T::ONE;
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Statistics<'a, T> {
-    weight: &'a [T],
-    mean: &'a [T],
-    variance: &'a [T],
-    epsilon: T,
-    uses_batch: bool,
-}
-
-kernel!(fn measure(plan: usize, x: &[T], mean: &mut [T], variance: &mut [T]) = mean_and_variance);
-kernel!(fn scales(plan: (), weight: &[T], variance: &[T], epsilon: T, scale: &mut [T]) = weights_over_deviations);
-kernel!(fn derive(plan: usize, of: Statistics<T>, x_dy: [&[T]; 2], sums: [&mut [T]; 2], dx: Option<&mut [T]>) = slopes);
-
-/// Two passes, because the mean of squares less the square of the mean cancels badly. The first sums each
-/// distance from the first row, so that a large mean costs no digits.
-#[inline(always)]
-fn mean_and_variance<V: Vector>(
-    zero: V,
-    plan: impl Plan<usize>,
-    x: &[V::Real],
-    mean: &mut [V::Real],
-    variance: &mut [V::Real],
-) {
-    let size = [x.len() / plan.get(), plan.get()];
-    let share = zero.splat(V::Real::ONE / V::Real::count(size[0]));
-    mean.fill(V::Real::ZERO);
-    variance.fill(V::Real::ZERO);
-    sum_columns(
-        zero,
-        size,
-        [mean],
-        #[inline(always)]
-        |row, span| [(zero.read(x, span.shifted(row)) - zero.read(x, span)) * share],
-    );
-    spans!(V, size[1], |span| zero.read(x, span).add_to(mean, span));
-    sum_columns(
-        zero,
-        size,
-        [variance],
-        #[inline(always)]
-        |row, span| {
-            let deviation = zero.read(x, span.shifted(row)) - zero.read(mean, span);
-            [deviation * deviation * share]
-        },
-    );
-}
-
-/// A tensor that [`NoAffine`](crate::NoAffine) leaves out counts as `absent`.
-#[inline(always)]
-pub(super) fn read_or<V: Vector>(absent: V, tensor: &[V::Real], span: crate::kernel::Span) -> V {
-    if tensor.is_empty() { absent } else { absent.read(tensor, span) }
-}
-
-#[inline(always)]
-fn weights_over_deviations<V: Vector>(
-    zero: V,
-    _: impl Plan<()>,
-    weight: &[V::Real],
-    variance: &[V::Real],
-    epsilon: V::Real,
-    scale: &mut [V::Real],
-) {
-    spans!(V, scale.len(), |span| {
-        let deviation = (zero.read(variance, span) + zero.splat(epsilon)).sqrt();
-        (read_or(zero.constant(1.0), weight, span) / deviation).write(scale, span);
-    });
-}
-
-#[inline(always)]
-fn slopes<V: Vector>(
-    zero: V,
-    plan: impl Plan<usize>,
-    of: Statistics<V::Real>,
-    [x, dy]: [&[V::Real]; 2],
-    [weight_sum, bias_sum]: [&mut [V::Real]; 2],
-    dx: Option<&mut [V::Real]>,
-) {
-    let (width, one) = (plan.get(), zero.constant(1.0));
-    weight_sum.fill(V::Real::ZERO);
-    bias_sum.fill(V::Real::ZERO);
-    sum_columns(
-        zero,
-        [x.len() / width, width],
-        [weight_sum, bias_sum],
-        #[inline(always)]
-        |row, span| {
-            let dy = zero.read(dy, span.shifted(row));
-            [dy * (zero.read(x, span.shifted(row)) - zero.read(of.mean, span)), dy]
-        },
-    );
-    spans!(V, width, |span| {
-        let deviation = (zero.read(of.variance, span) + zero.splat(of.epsilon)).sqrt();
-        (zero.read(weight_sum, span) / deviation).write(weight_sum, span);
-    });
-
-    let Some(dx) = dx else { return };
-    let share = if of.uses_batch { zero.splat(V::Real::ONE / V::Real::count(x.len() / width)) } else { zero };
-    let band = width * (4096 / width).max(8);
-    for ((x, dy), dx) in x.chunks(band).zip(dy.chunks(band)).zip(dx.chunks_mut(band)) {
-        spans!(V, width, |span| {
-            let inverse = one / (zero.read(of.variance, span) + zero.splat(of.epsilon)).sqrt();
-            let (mean, scale) = (zero.read(of.mean, span), read_or(one, of.weight, span) * inverse);
-            let (by_mean, by_variance) =
-                (zero.read(bias_sum, span) * share, zero.read(weight_sum, span) * share * inverse);
-            for row in 0..x.len() / width {
-                let span = span.shifted(row * width);
-                (scale * (zero.read(dy, span) - by_mean - (zero.read(x, span) - mean) * by_variance)).write(dx, span);
+        if let Some([weight_gradient, bias_gradient, means, variances, count]) = gradients {
+            if !weight_gradient.is_empty() {
+                add(Varying(()), weight_sum, weight_gradient);
+                add(Varying(()), bias_sum, bias_gradient);
             }
-        });
+            if uses_batch {
+                // The running variance is the unbiased one.
+                let correction = T::count(x.len() / C) / T::count(x.len() / C - 1);
+                add(Varying(()), mean, means);
+                variances.iter_mut().zip(variance).for_each(|(sum, &variance)| *sum += variance * correction);
+                count[0] += T::ONE;
+            }
+        }
+
+        let Some(dx) = dx else { return };
+        if !uses_batch {
+            // No input moves the running statistics.
+            weight_sum.fill(T::ZERO);
+            bias_sum.fill(T::ZERO);
+        }
+        derive_input(Fixed::<Ungrouped<In>>::PLAN, statistics, weight, [x, dy], [weight_sum, bias_sum], dx);
     }
 }

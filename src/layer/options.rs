@@ -282,7 +282,9 @@ options! {
     Causal => CAUSAL;
     /// Splits the channels into `G` groups that are convolved apart. One group for each channel is depthwise.
     Groups<G: usize> => GROUPS, groups: G;
-    /// The axis that [`Concat`](crate::Concat) or [`Slice`](crate::Slice) works along. The first is 0; the batch does not count.
+    /// The axis that [`Concat`](crate::Concat), [`Slice`](crate::Slice) or [`Softmax`](crate::Softmax) works along.
+    ///
+    /// The first is 0; the batch does not count.
     Axis<AXIS: usize> => AXIS, axis: AXIS;
     /// What a transposed convolution adds at the end of its output: `OutputPad<P>`, or `OutputPad<ROWS, COLUMNS>`.
     OutputPad<ROWS: usize, COLUMNS: usize = ROWS> => OUTPUT_PAD, output_pad: [ROWS, COLUMNS];

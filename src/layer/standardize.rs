@@ -1,7 +1,7 @@
 //! Scaling of raw features, kept with the model.
 
-use super::batch_norm::read_or;
 use super::{Backward, Fault, Forward, Layer, Name, Parameter, Reads, Role};
+use crate::kernel::norm::read_or;
 use crate::kernel::rows::Channels;
 use crate::kernel::{Fixed, Plan, Vector, kernel, spans};
 use crate::{Real, Shape};

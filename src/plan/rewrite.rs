@@ -164,16 +164,30 @@ const fn form(nodes: &[Node], index: usize) -> OutputForm {
         (form, others) = (joined_form(node.kind, form, nodes[*other].form), rest);
     }
     match node.kind {
-        Kind::Activation(Activation { function, .. }) => match function {
+        Kind::Activation(Activation { function, coefficients: [low, high], .. }) => match function {
             Function::Sigmoid | Function::HardSigmoid => OutputForm::SigmoidProbabilities,
             // These leave numbers from 0 to 1 as they are.
             Function::Relu | Function::Relu6 | Function::LeakyRelu | Function::Elu => form,
+            // A clamp to a part of that range makes probabilities of any numbers, as a hard sigmoid does.
+            Function::Clamp if matches!(form, OutputForm::Plain) && 0.0 <= low && high <= 1.0 => {
+                OutputForm::SigmoidProbabilities
+            }
+            Function::Clamp | Function::Abs => form,
+            Function::Exp if is_log_softmax(nodes, *first) => OutputForm::SoftmaxProbabilities,
             _ => OutputForm::Plain,
         },
         Kind::Softmax { is_log: false, .. } => OutputForm::SoftmaxProbabilities,
         Kind::Copy | Kind::Transpose(_) | Kind::Slice | Kind::Dropout => form,
         Kind::MaxPool | Kind::AveragePool | Kind::Concat | Kind::Arithmetic(_) => form,
         _ => OutputForm::Plain,
+    }
+}
+
+/// Whether a node's numbers are some of those of a log-softmax.
+const fn is_log_softmax(nodes: &[Node], index: usize) -> bool {
+    match nodes[index].kind {
+        Kind::Copy | Kind::Transpose(_) | Kind::Slice | Kind::MaxPool => is_log_softmax(nodes, nodes[index].inputs[0]),
+        kind => matches!(kind, Kind::Softmax { is_log: true, .. }),
     }
 }
 
