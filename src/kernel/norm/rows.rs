@@ -8,6 +8,7 @@ use crate::Real;
 use crate::kernel::rows::is_worth_specialising;
 use crate::kernel::sum::Sum;
 use crate::kernel::{Constant, HAS_SIMD, Plan, Span, Vector, kernel, spans};
+use core::ops::Range;
 
 /// The rows of a batch.
 #[derive(Clone, Copy)]
@@ -88,36 +89,51 @@ fn sum_terms<V: Vector, const N: usize>(zero: V, width: usize, terms: impl Fn(Sp
     totals
 }
 
+/// One row of a batch. Rows are cut by index, because the compiler does not always inline a chain of iterators.
+#[inline(always)]
+fn row_of<T>(batch: &[T], row: usize, width: usize) -> &[T] {
+    &batch[row * width..][..width]
+}
+
 /// The means of a block's rows, and the inverses of their deviations.
 #[inline(always)]
-fn measure<V: Vector>(zero: V, rows: Rows, epsilon: V::Real, x: &[V::Real]) -> [[V::Real; BLOCK]; 2] {
-    let (width, count) = (rows.width, V::Real::count(rows.width));
+fn measure<V: Vector>(
+    zero: V,
+    Rows { width, is_centred }: Rows,
+    epsilon: V::Real,
+    x: &[V::Real],
+    block: Range<usize>,
+) -> [[V::Real; BLOCK]; 2] {
+    let count = V::Real::count(width);
     let [mut means, mut squares] = [[V::Real::ZERO; BLOCK]; 2];
-    if rows.is_centred {
-        for (x, mean) in x.chunks_exact(width).zip(&mut means) {
+    if is_centred {
+        for index in 0..block.len() {
             // Summing each distance from the first number, a large mean costs no digits.
-            let first = x[0];
+            let x = row_of(x, block.start + index, width);
+            let first = zero.splat(x[0]);
             let [distance] = sum_terms(
                 zero,
                 width,
                 #[inline(always)]
-                |span| [zero.read(x, span) - zero.splat(first)],
+                |span| [zero.read(x, span) - first],
             );
-            *mean = first + distance / count;
+            means[index] = x[0] + distance / count;
         }
     }
-    for ((x, &mean), sum) in x.chunks_exact(width).zip(&means).zip(&mut squares) {
-        [*sum] = sum_terms(
+    for index in 0..block.len() {
+        let (x, mean) = (row_of(x, block.start + index, width), zero.splat(means[index]));
+        [squares[index]] = sum_terms(
             zero,
             width,
             #[inline(always)]
             |span| {
-                let deviation = zero.read(x, span) - zero.splat(mean);
+                let deviation = zero.read(x, span) - mean;
                 [deviation * deviation]
             },
         );
     }
-    for sums in squares.chunks_exact_mut(V::LANES).take(x.len().div_ceil(width * V::LANES)) {
+    for vector in 0..block.len().div_ceil(V::LANES) {
+        let sums = &mut squares[vector * V::LANES..][..V::LANES];
         over_deviation(zero.constant(1.0), zero.load(sums) / zero.splat(count), epsilon).store(sums);
     }
     [means, squares]
@@ -133,23 +149,29 @@ fn normalised<V: Vector>(
     y: &mut [V::Real],
     statistics: &mut [[V::Real; 2]],
 ) {
-    let (width, block_len) = (plan.get().width, plan.get().per_block() * plan.get().width);
-    let mut records = statistics.iter_mut();
-    for (x, y) in x.chunks(block_len).zip(y.chunks_mut(block_len)) {
-        let [means, inverses] = measure(zero, plan.get(), epsilon, x);
-        for ((x, y), (&mean, &inverse)) in
-            x.chunks_exact(width).zip(y.chunks_exact_mut(width)).zip(means.iter().zip(&inverses))
-        {
-            let normal = normal(zero, [mean, inverse]);
+    let (width, per_block) = (plan.get().width, plan.get().per_block());
+    let (height, weight, bias) = (x.len() / width, whole_or_empty(weight, width), whole_or_empty(bias, width));
+    for first in (0..height).step_by(per_block) {
+        let end = height.min(first + per_block);
+        let [means, inverses] = measure(zero, plan.get(), epsilon, x, first..end);
+        for row in first..end {
+            let measured = [means[row - first], inverses[row - first]];
+            let (normal, x, y) = (normal(zero, measured), row_of(x, row, width), &mut y[row * width..][..width]);
             spans!(V, width, |span| {
                 let z = normal.z(zero.read(x, span));
                 z.mul_add(read_or(zero.constant(1.0), weight, span), read_or(zero, bias, span)).write(y, span);
             });
-            if let Some(record) = records.next() {
-                *record = [mean, inverse];
+            if let Some(record) = statistics.get_mut(row) {
+                *record = measured;
             }
         }
     }
+}
+
+/// Shows the compiler how long a tensor is unless it is absent, so that it drops the checks of each read.
+#[inline(always)]
+fn whole_or_empty<T>(tensor: &[T], width: usize) -> &[T] {
+    if tensor.is_empty() { &[] } else { &tensor[..width] }
 }
 
 #[inline(always)]
@@ -157,30 +179,19 @@ fn slopes<V: Vector>(
     zero: V,
     plan: impl Plan<Rows>,
     weight: &[V::Real],
-    Recorded { x, dy, statistics }: Recorded<V::Real>,
+    rows: Recorded<V::Real>,
     dx: &mut [V::Real],
     [weight_gradient, bias_gradient]: [&mut [V::Real]; 2],
 ) {
-    let (width, per_block) = (plan.get().width, plan.get().per_block());
-    let mut dx = dx.chunks_mut(per_block * width);
-    for ((x, dy), statistics) in
-        x.chunks(per_block * width).zip(dy.chunks(per_block * width)).zip(statistics.chunks(per_block))
-    {
-        let block = Recorded { x, dy, statistics };
-        if let Some(dx) = dx.next() {
-            input_slopes(zero, plan.get(), weight, block, dx);
+    let (width, per_block, height) = (plan.get().width, plan.get().per_block(), rows.statistics.len());
+    for first in (0..height).step_by(per_block) {
+        let end = height.min(first + per_block);
+        if !dx.is_empty() {
+            input_slopes(zero, plan.get(), whole_or_empty(weight, width), rows, first..end, dx);
         }
         if !weight_gradient.is_empty() {
-            parameter_slopes(zero, width, block, [weight_gradient, bias_gradient]);
+            parameter_slopes(zero, width, rows, first..end, [weight_gradient, bias_gradient]);
         }
-    }
-}
-
-impl<'a, T> Recorded<'a, T> {
-    /// Each row's `x`, `dy` and statistics.
-    #[inline(always)]
-    fn each(self, width: usize) -> impl Iterator<Item = ((&'a [T], &'a [T]), &'a [T; 2])> + Clone {
-        self.x.chunks_exact(width).zip(self.dy.chunks_exact(width)).zip(self.statistics)
     }
 }
 
@@ -189,13 +200,14 @@ fn input_slopes<V: Vector>(
     zero: V,
     Rows { width, is_centred }: Rows,
     weight: &[V::Real],
-    block: Recorded<V::Real>,
+    Recorded { x, dy, statistics }: Recorded<V::Real>,
+    block: Range<usize>,
     dx: &mut [V::Real],
 ) {
     let (one, share) = (zero.constant(1.0), V::Real::ONE / V::Real::count(width));
     let mut means = [[V::Real::ZERO; 2]; BLOCK];
-    for (((x, dy), &statistics), means) in block.each(width).zip(&mut means) {
-        let normal = normal(zero, statistics);
+    for row in block.clone() {
+        let (normal, x, dy) = (normal(zero, statistics[row]), row_of(x, row, width), row_of(dy, row, width));
         let [sum_dz, sum_dz_z] = sum_terms(
             zero,
             width,
@@ -205,12 +217,12 @@ fn input_slopes<V: Vector>(
                 [dz, dz * normal.z(zero.read(x, span))]
             },
         );
-        *means = [if is_centred { sum_dz * share } else { V::Real::ZERO }, sum_dz_z * share];
+        means[row - block.start] = [if is_centred { sum_dz * share } else { V::Real::ZERO }, sum_dz_z * share];
     }
-    for ((((x, dy), &statistics), dx), &[mean_dz, mean_dz_z]) in
-        block.each(width).zip(dx.chunks_exact_mut(width)).zip(&means)
-    {
-        let (normal, means) = (normal(zero, statistics), [zero.splat(mean_dz), zero.splat(mean_dz_z)]);
+    for row in block.clone() {
+        let (normal, x, dy) = (normal(zero, statistics[row]), row_of(x, row, width), row_of(dy, row, width));
+        let [mean_dz, mean_dz_z] = means[row - block.start];
+        let (means, dx) = ([zero.splat(mean_dz), zero.splat(mean_dz_z)], &mut dx[row * width..][..width]);
         spans!(V, width, |span| {
             let dz = read_or(one, weight, span) * zero.read(dy, span);
             normal.dx(zero.read(x, span), dz, means).write(dx, span);
@@ -222,20 +234,23 @@ fn input_slopes<V: Vector>(
 fn parameter_slopes<V: Vector>(
     zero: V,
     width: usize,
-    block: Recorded<V::Real>,
+    Recorded { x, dy, statistics }: Recorded<V::Real>,
+    block: Range<usize>,
     [weight_gradient, bias_gradient]: [&mut [V::Real]; 2],
 ) {
-    let rows = block.each(width);
-    spans!(V, width, |span| {
-        let (mut weight_sum, mut bias_sum) = (zero, zero);
-        for ((x, dy), &statistics) in rows.clone() {
+    let numbers = block.start * width..block.end * width;
+    let (x, dy, statistics) = (&x[numbers.clone()], &dy[numbers], &statistics[block]);
+    spans!(V, width, |columns| {
+        let (mut weight_sum, mut bias_sum, mut span) = (zero, zero, columns);
+        for &measured in statistics {
             let dy = zero.read(dy, span);
-            weight_sum = dy.mul_add(normal(zero, statistics).z(zero.read(x, span)), weight_sum);
+            weight_sum = dy.mul_add(normal(zero, measured).z(zero.read(x, span)), weight_sum);
             bias_sum = bias_sum + dy;
+            span = span.shifted(width);
         }
-        weight_sum.add_to(weight_gradient, span);
+        weight_sum.add_to(weight_gradient, columns);
         if !bias_gradient.is_empty() {
-            bias_sum.add_to(bias_gradient, span);
+            bias_sum.add_to(bias_gradient, columns);
         }
     });
 }
