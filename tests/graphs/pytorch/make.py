@@ -200,7 +200,8 @@ def record(case: str, graph: Graph) -> dict[str, Tensor]:
 
 
 def main() -> None:
-    source, recorded = f"//! Random graphs, written by `make.py`.\n\nuse shapewise::prelude::*;\n\n{BLOCKS}\ncases! {{\n", {}
+    recorded: dict[str, torch.Tensor] = {}
+    source = f"//! Random graphs, written by `make.py`.\n\nuse shapewise::prelude::*;\n\n{BLOCKS}\ncases! {{\n"
     for seed in range(GRAPHS):
         graph = Graph(seed)
         source += f"    graph{seed}: {graph.declaration()}\n"
