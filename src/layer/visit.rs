@@ -15,7 +15,7 @@ pub trait Visitor {
     fn max_pool<L: Sparse<In>, In: Shape, At: Position>(&mut self);
 }
 
-/// A convolution or a max pool. Between the two, the gradient may be [sparse](crate::kernel::picks).
+/// A convolution or a max pool. Between the two, the gradient may be sparse.
 pub trait Sparse<In: Shape>: Layer<In> {
     fn backward_sparse<T: Real>(pass: Backward<T>);
 }
