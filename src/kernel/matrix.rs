@@ -37,7 +37,12 @@ pub struct By<const INPUTS: usize, const OUTPUTS: usize>;
 impl<const INPUTS: usize, const OUTPUTS: usize> Sizes for By<INPUTS, OUTPUTS> {
     const INPUTS: usize = INPUTS;
     const OUTPUTS: usize = OUTPUTS;
-    const IS_IN_PANELS: bool = OUTPUTS > PANEL && INPUTS >= 48 && INPUTS * OUTPUTS > 12 << 10;
+    const IS_IN_PANELS: bool = is_in_panels(INPUTS, OUTPUTS);
+}
+
+/// Whether a dense layer's weights are stored in panels. Raw files depend on it.
+pub const fn is_in_panels(inputs: usize, outputs: usize) -> bool {
+    outputs > PANEL && inputs >= 48 && inputs * outputs > 12 << 10
 }
 
 /// The sizes of `Wᵀ`.

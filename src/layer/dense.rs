@@ -1,23 +1,24 @@
 //! The fully connected layer.
 
 use super::options::{LayerOption, Options};
-use super::{Backward, Fault, Forward, Layer, Name, Parameter, Reads};
+use super::{Backward, Fault, Forward, Layer, Layout, Name, Parameter, Reads};
 use crate::kernel::factors::Factors;
-use crate::kernel::matrix::{By, add_outer_products, multiply, multiply_by_transpose};
+use crate::kernel::matrix::{By, Sizes, add_outer_products, multiply, multiply_by_transpose};
 use crate::kernel::rows::{Channels, add_rows};
 use crate::kernel::{Fixed, Start};
-use crate::{Real, Shape, Shape1};
+use crate::{Dims, Real, Shape, Shape1, fault};
 use core::marker::PhantomData;
 
 /// A fully connected layer, PyTorch's `nn.Linear`. Its option is [`NoBias`](crate::NoBias).
 ///
-/// With the samples as the rows of `x`, and a row of `W` for each input:
+/// It works on the last axis, so each step of a `Shape2<STEPS, IN>` meets the same weights. With the samples, or their
+/// steps, as the rows of `x`, and a row of `W` for each input:
 ///
 /// ```text
 /// y  = x W + b
 /// dx = dy Wᵀ       an input is to blame for each output, by the weight between them
 /// dW = xᵀ dy       a weight is to blame by the input that it carried
-/// db = Σ dy        over the samples
+/// db = Σ dy        over the rows
 /// ```
 ///
 /// ```
@@ -32,15 +33,16 @@ use core::marker::PhantomData;
 pub struct Dense<const IN: usize, const OUT: usize, A = ()>(PhantomData<A>);
 
 impl<In: Shape, const IN: usize, const OUT: usize, A: LayerOption> Layer<In> for Dense<IN, OUT, A> {
-    type Out = Shape1<OUT>;
+    type Out = WithLast<In, Shape1<OUT>>;
     const NAME: Name = A::OPTIONS.name(Name::new("Dense", &[IN, OUT]));
     const PARAMETERS: &'static [Parameter] = &[
-        Parameter::new("weight", &[OUT, IN]).as_matrix::<By<IN, OUT>>().random(IN),
-        Parameter::new("bias", &[OUT]).random(IN).only_if(!A::OPTIONS.has(Options::NO_BIAS)),
+        weights::<By<IN, OUT>>("weight", may_keep_factors(In::DIMS)).random(IN),
+        A::OPTIONS.bias(Parameter::new("bias", &[OUT]).random(IN)),
     ];
-    const MULTIPLY_ADDS: usize = IN * OUT;
+    const MULTIPLY_ADDS: usize = In::LEN * OUT;
+    const LAYOUT: Layout = Layout::RowMajor;
     const READS: Reads = Reads::InputToLearn;
-    const FAULT: Fault = Fault::unless_vector(In::DIMS, IN, A::OPTIONS.name(Name::new("Dense", &[In::LEN, OUT])))
+    const FAULT: Fault = input_fault(In::DIMS, IN, A::OPTIONS.name(Name::new("Dense", &[last_size(In::DIMS), OUT])))
         .or(Fault::ZeroSize.when(IN * OUT == 0))
         .or(A::OPTIONS.fault(Options::NO_BIAS));
 
@@ -57,7 +59,8 @@ impl<In: Shape, const IN: usize, const OUT: usize, A: LayerOption> Layer<In> for
             multiply_by_transpose::<By<IN, OUT>, T>(dy, weight, dx);
         }
         if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
-            match Factors::of([IN, OUT], context.samples).filter(|_| context.keeps_factors) {
+            let keeps_factors = const { may_keep_factors(In::DIMS) } && context.keeps_factors;
+            match Factors::of([IN, OUT], context.samples).filter(|_| keeps_factors) {
                 Some(factors) => factors.keep(x, dy, weight_gradient),
                 None => add_outer_products::<By<IN, OUT>, T>(x, dy, weight_gradient),
             }
@@ -72,4 +75,36 @@ pub(super) fn add_bias_gradient<S: Shape, T: Real>(dy: &[T], gradient: &mut [T])
     if !gradient.is_empty() {
         add_rows(Fixed::<Channels<S>>::PLAN, dy, gradient);
     }
+}
+
+/// The trainer takes [`Factors`] to have one row for each sample.
+const fn may_keep_factors(input: Dims) -> bool {
+    input.len() == last_size(input)
+}
+
+/// The tensor of the matrix `W`.
+pub(super) const fn weights<W: Sizes>(name: &'static str, may_keep_factors: bool) -> Parameter {
+    Parameter { is_dense: may_keep_factors, ..Parameter::new(name, &[W::OUTPUTS, W::INPUTS]).as_matrix::<W>() }
+}
+
+/// The shape `In` with the length of `Row` as its last size.
+pub struct WithLast<In, Row>(PhantomData<(In, Row)>);
+
+impl<In: Shape, Row: Shape> Shape for WithLast<In, Row> {
+    const DIMS: Dims = In::DIMS.with_size(In::DIMS.rank().saturating_sub(1), Row::LEN);
+}
+
+pub(super) const fn last_size(dims: Dims) -> usize {
+    dims.size(dims.rank().saturating_sub(1))
+}
+
+/// `cure` is the layer that would fit the last axis.
+const fn input_fault(input: Dims, declared: usize, cure: Name) -> Fault {
+    if input.rank() == 1 || declared == input.len() && declared != last_size(input) {
+        return Fault::unless_vector(input, declared, cure);
+    }
+    fault!(
+        declared != last_size(input) => "takes ", declared, " numbers along the last axis, but receives ", input, ": write ",
+        cure, ", or put `Flatten` before it, which gives ", input.len(), " numbers"
+    )
 }

@@ -1,13 +1,19 @@
 //! The options that follow a layer's sizes. They are types, so one cannot be mistaken for another.
 
-use super::{Fault, Name};
-use crate::fault;
+use super::dropout::Dropout;
+use super::{Context, Fault, Forward, Layer, Name, Parameter, Parameters};
 use crate::shape::{Dims, Slide};
+use crate::{Real, Shape1, fault};
+use core::marker::PhantomData;
 
 /// An option of a layer. `()` stands for none.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an option of a layer")]
 pub trait LayerOption: 'static {
     const OPTIONS: Options;
+
+    /// Runs the [`Dropout`] that is among these options, if one is.
+    #[inline(always)]
+    fn drop_out<T: Real>(_context: Context, _from: &[T], _to: &mut [T]) {}
 }
 
 /// The options of one layer, as a value.
@@ -24,10 +30,13 @@ pub struct Options {
     pub output_pad: [usize; 2],
     pub groups: usize,
     pub axis: usize,
+    pub cache: usize,
+    /// In percent.
+    pub dropout: usize,
     epsilon: [u64; 2],
     momentum: [u64; 2],
     /// A layer that was given as an option, as Keras takes an activation.
-    layer: Option<&'static str>,
+    pub layer: Option<&'static str>,
 }
 
 impl Options {
@@ -50,10 +59,16 @@ impl Options {
     pub const AFFINE: u32 = 1 << 16;
     pub const BIDIRECTIONAL: u32 = 1 << 17;
     pub const STREAMING: u32 = 1 << 18;
+    pub const TRANSPOSE_B: u32 = 1 << 19;
+    pub const NORM_FIRST: u32 = 1 << 20;
+    pub const CACHE: u32 = 1 << 21;
+    pub const DROPOUT: u32 = 1 << 22;
+    pub const ACTIVATION: u32 = 1 << 23;
+    const ZERO_BIAS: u32 = 1 << 24;
 
     /// The first of these kinds, as it is written.
     const fn spell(kinds: u32) -> &'static str {
-        const NAMES: [&str; 19] = [
+        const NAMES: [&str; 25] = [
             "Stride",
             "Dilation",
             "Pad",
@@ -73,6 +88,12 @@ impl Options {
             "Affine",
             "Bidirectional",
             "Streaming",
+            "TransposeB",
+            "NormFirst",
+            "Cache",
+            "Dropout",
+            "activation",
+            "ZeroBias",
         ];
         NAMES[kinds.trailing_zeros() as usize]
     }
@@ -86,35 +107,48 @@ impl Options {
         output_pad: [0; 2],
         groups: 1,
         axis: 0,
+        cache: 0,
+        dropout: 0,
         epsilon: [1, 100_000],
         momentum: [1, 10],
         layer: None,
     };
 
     pub const fn mistaken(layer: &'static str) -> Self {
-        Self { layer: Some(layer), ..Self::NONE }
+        Self { given: Self::ACTIVATION, layer: Some(layer), ..Self::NONE }
     }
 
     pub const fn all(mut list: &[Self]) -> Self {
         let mut all = Self::NONE;
         while let [next, rest @ ..] = list {
-            all.repeated |= all.given & next.given;
-            all.given |= next.given;
-            all.layer = if next.layer.is_some() { next.layer } else { all.layer };
-            match next.given {
-                Self::STRIDE => all.stride = next.stride,
-                Self::DILATION => all.dilation = next.dilation,
-                Self::PAD => all.pad = next.pad,
-                Self::OUTPUT_PAD => all.output_pad = next.output_pad,
-                Self::GROUPS => all.groups = next.groups,
-                Self::AXIS => all.axis = next.axis,
-                Self::EPSILON => all.epsilon = next.epsilon,
-                Self::MOMENTUM => all.momentum = next.momentum,
-                _ => {}
-            }
-            list = rest;
+            (all, list) = (all.with(next, next.given), rest);
         }
         all
+    }
+
+    /// Adds those options of `other` that are of these kinds.
+    const fn with(mut self, other: &Self, kinds: u32) -> Self {
+        let mut kinds = kinds & other.given;
+        self.repeated |= (self.given | other.repeated) & kinds;
+        self.given |= kinds;
+        while kinds != 0 {
+            match 1 << kinds.trailing_zeros() {
+                Self::STRIDE => self.stride = other.stride,
+                Self::DILATION => self.dilation = other.dilation,
+                Self::PAD => self.pad = other.pad,
+                Self::OUTPUT_PAD => self.output_pad = other.output_pad,
+                Self::GROUPS => self.groups = other.groups,
+                Self::AXIS => self.axis = other.axis,
+                Self::CACHE => self.cache = other.cache,
+                Self::DROPOUT => self.dropout = other.dropout,
+                Self::EPSILON => self.epsilon = other.epsilon,
+                Self::MOMENTUM => self.momentum = other.momentum,
+                Self::ACTIVATION => self.layer = other.layer,
+                _ => {}
+            }
+            kinds &= kinds - 1;
+        }
+        self
     }
 
     /// Whether any of these kinds was given.
@@ -126,10 +160,13 @@ impl Options {
     pub const fn fault(&self, allowed: u32) -> Fault {
         let (foreign, paddings) = (self.given & !allowed, self.given & (Self::PAD | Self::SAME | Self::CAUSAL));
         let [share, whole] = self.momentum;
-        if let Some(layer) = self.layer {
-            return fault!(true => "has `", layer, "` as an option, but that is a layer: write it after this one");
-        }
-        fault!(foreign != 0 => "cannot use the option `", Self::spell(foreign), "`: leave it out")
+        let layer = match self.layer {
+            Some(activation) if foreign & Self::ACTIVATION != 0 => activation,
+            _ => Self::spell(Self::DROPOUT),
+        };
+        fault!(foreign & (Self::ACTIVATION | Self::DROPOUT) != 0 => "has `", layer, "` as an option, but that is a layer: write it after this one")
+            .or(fault!(foreign != 0 && foreign != Self::ZERO_BIAS => "cannot use the option `", Self::spell(foreign), "`: leave it out"))
+            .or(fault!(self.repeated & Self::ACTIVATION != 0 => "has two activations: keep one"))
             .or(fault!(self.repeated != 0 => "has the option `", Self::spell(self.repeated), "` twice: keep one"))
             .or(fault!(
                 paddings.count_ones() > 1 => "is padded by both `", Self::spell(paddings), "` and `",
@@ -137,6 +174,11 @@ impl Options {
             ))
             .or(fault!(self.epsilon[1] == 0 => "has an `Epsilon` whose denominator is 0"))
             .or(fault!(whole == 0 || share > whole => "has a `Momentum` that is not a fraction from 0 to 1, such as `Momentum<1, 10>`"))
+    }
+
+    /// A layer's bias, as these options have it.
+    pub const fn bias(&self, usual: Parameter) -> Parameter {
+        (if self.has(Self::ZERO_BIAS) { usual.filled(0.0) } else { usual }).only_if(!self.has(Self::NO_BIAS))
     }
 
     pub const fn epsilon(&self) -> f64 {
@@ -223,6 +265,8 @@ impl Options {
             .option(self.has(Self::AFFINE), Name::new("Affine", &[]))
             .option(self.has(Self::BIDIRECTIONAL), Name::new("Bidirectional", &[]))
             .option(self.has(Self::STREAMING), Name::new("Streaming", &[]))
+            .option(self.has(Self::TRANSPOSE_B), Name::new("TransposeB", &[]))
+            .option(self.has(Self::NORM_FIRST), Name::new("NormFirst", &[]))
             .option(self.has(Self::NO_BIAS), Name::new("NoBias", &[]))
             .option(self.has(Self::NO_AFFINE), Name::new("NoAffine", &[]))
             .option(self.has(Self::CEIL_MODE), Name::new("CeilMode", &[]))
@@ -249,6 +293,45 @@ pub(super) const fn ratio([numerator, denominator]: [u64; 2]) -> f64 {
 
 impl LayerOption for () {
     const OPTIONS: Options = Options::NONE;
+}
+
+impl<const PERCENT: usize> LayerOption for Dropout<PERCENT> {
+    const OPTIONS: Options = Options { given: Options::DROPOUT, dropout: PERCENT, ..Options::NONE };
+
+    fn drop_out<T: Real>(context: Context, x: &[T], y: &mut [T]) {
+        let parameters = Parameters { block: &[], table: &[] };
+        let pass = Forward { parameters, x, other: &[], y, tape: &mut [], state: &mut [], scratch: &mut [], context };
+        <Self as Layer<Shape1<1>>>::forward(pass);
+    }
+}
+
+/// Several options as one, for a block to hand to its layers.
+pub struct All<A, B, C = (), D = ()>(PhantomData<(A, B, C, D)>);
+
+impl<A: LayerOption, B: LayerOption, C: LayerOption, D: LayerOption> LayerOption for All<A, B, C, D> {
+    const OPTIONS: Options = Options::all(&[A::OPTIONS, B::OPTIONS, C::OPTIONS, D::OPTIONS]);
+
+    #[inline(always)]
+    fn drop_out<T: Real>(context: Context, from: &[T], to: &mut [T]) {
+        A::drop_out(context, from, to);
+        B::drop_out(context, from, to);
+        C::drop_out(context, from, to);
+        D::drop_out(context, from, to);
+    }
+}
+
+/// Those of the options `O` that are of these kinds.
+pub struct Only<O, const KINDS: u32>(PhantomData<O>);
+
+impl<O: LayerOption, const KINDS: u32> LayerOption for Only<O, KINDS> {
+    const OPTIONS: Options = Options::NONE.with(&O::OPTIONS, KINDS);
+
+    #[inline(always)]
+    fn drop_out<T: Real>(context: Context, from: &[T], to: &mut [T]) {
+        if const { Self::OPTIONS.has(Options::DROPOUT) } {
+            O::drop_out(context, from, to);
+        }
+    }
 }
 
 macro_rules! options {
@@ -278,7 +361,7 @@ options! {
     ///
     /// An odd row or column goes last, as in TensorFlow. To match TensorFlow, an average pool also needs [`ExcludePad`].
     Same => SAME;
-    /// Pads a signal at its start only, so that no output depends on a later input.
+    /// Lets no output depend on a later input. A convolution pads its signal at the start only, and attention masks.
     Causal => CAUSAL;
     /// Splits the channels into `G` groups that are convolved apart. One group for each channel is depthwise.
     Groups<G: usize> => GROUPS, groups: G;
@@ -296,6 +379,14 @@ options! {
     Bidirectional => BIDIRECTIONAL;
     /// Takes a signal as the next frame of a stream, and remembers the frames before.
     Streaming => STREAMING;
+    /// Transposes the second matrix of a [`MatMul`](crate::MatMul).
+    TransposeB => TRANSPOSE_B;
+    /// Puts a transformer layer's norms before its two parts, as PyTorch's `norm_first=True` does.
+    NormFirst => NORM_FIRST;
+    /// How many steps causal attention sees, the present one included. A stream keeps their keys and values.
+    Cache<STEPS: usize> => CACHE, cache: STEPS;
+    /// Starts the bias as zeros. Only the library's own blocks can name it.
+    ZeroBias => ZERO_BIAS;
     /// Leaves out the bias.
     NoBias => NO_BIAS;
     /// Leaves out the weight and bias of a normalising layer.
