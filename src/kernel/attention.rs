@@ -31,7 +31,7 @@ pub type Dropout<'a, T> = Option<&'a dyn Fn(usize, &[T], &mut [T])>;
 
 /// The most queries of a block.
 const QUERIES: usize = 32;
-/// The most lanes of a vector. Scores are padded to whole vectors, and a product may read one past a matrix.
+/// The most lanes of a vector. Rows of scores and of operands are padded to whole vectors.
 const LANES: usize = if HAS_SIMD { 16 } else { 1 };
 
 impl Attention {
@@ -54,7 +54,7 @@ impl Attention {
 
     /// Room for the right-hand matrix of any product.
     const fn operand_len(&self) -> usize {
-        (self.most_keys().next_multiple_of(LANES) * self.head_len + LANES).next_multiple_of(LANES)
+        self.most_keys().next_multiple_of(LANES) * self.head_len.next_multiple_of(LANES)
     }
 
     /// The scratch of a pass that needs so many blocks of scores.
@@ -155,12 +155,13 @@ impl Block {
         (to, results): (&mut [V::Real], Rows),
         start: Start<V::Real>,
     ) {
-        let len = self.sizes.head_len;
+        // Rows are copied as whole vectors. What follows a head lands in lanes that the product leaves out.
+        let (len, padded) = (self.sizes.head_len, self.sizes.head_len.next_multiple_of(V::LANES));
         for row in 0..sources.count {
-            let (from, to) = (&from[sources.start + row * sources.stride..][..len], &mut operand[row * len..][..len]);
-            spans!(V, len, |span| zero.read(from, span).write(to, span));
+            let (from, to) = (&from[sources.start + row * sources.stride..], &mut operand[row * padded..][..padded]);
+            spans!(V, padded.min(from.len()), |span| zero.read(from, span).write(to, span));
         }
-        let plan = Varying(Product::plain(steps, len, results.stride));
+        let plan = Varying(Product { b_stride: padded, ..Product::plain(steps, len, results.stride) });
         long_product(plan, [results.count, sources.count], weights, operand, &mut to[results.start..], start);
     }
 

@@ -6,7 +6,7 @@
 use super::product::{Product, long_product, product};
 use super::single::{add_outer_product, row_times_matrix, row_times_transpose, weighted_rows};
 use super::sum::{Stages, TILE, add_by_tiles};
-use super::{Constant, Fixed, HAS_SIMD, Start, Varying, Vector, transpose};
+use super::{Constant, Fixed, HAS_SIMD, Plan, Start, Varying, Vector, kernel, spans, transpose};
 use crate::Real;
 use bytemuck::fill_zeroes;
 use core::marker::PhantomData;
@@ -210,6 +210,11 @@ fn dot_part<W: Sizes, T: Real>(dy: &[T], weights: &[T], dx: &mut [T], start: Sta
 /// The largest matrix that is transposed whole.
 const SMALL: usize = 256;
 
+/// A part of a matrix that stays in the first-level cache, and the side that it has as a square.
+#[repr(align(64))]
+struct Block<T>([T; SIDE * SIDE]);
+const SIDE: usize = 64;
+
 #[inline(never)]
 fn multiply_by_transposed_blocks<T: Real>(
     matrix: Matrix,
@@ -219,9 +224,7 @@ fn multiply_by_transposed_blocks<T: Real>(
     weights: &[T],
     dx: &mut [T],
 ) {
-    #[repr(align(64))]
-    struct Block<T>([T; 4096]);
-    let (Matrix { inputs, outputs }, block) = (matrix, &mut Block([T::ZERO; 4096]).0);
+    let (Matrix { inputs, outputs }, block) = (matrix, &mut Block([T::ZERO; SIDE * SIDE]).0);
     let depth = terms.len().div_ceil(terms.len().div_ceil(128)).next_multiple_of(PANEL);
     let width = block.len() / depth / 32 * 32;
     for first in terms.clone().step_by(depth) {
@@ -265,6 +268,50 @@ pub fn add_outer_products<W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [
             &dy[place(first)..],
             &mut gradient[place(first) * W::INPUTS..]
         ));
+    }
+}
+
+/// [`add_outer_products`] for the steps of sequences, which are many. Its sums are rounded differently.
+#[inline(always)]
+pub fn add_many_outer_products<W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [T]) {
+    if const { HAS_SIMD && W::IS_IN_PANELS } && x.len() >= SIDE / 4 * W::INPUTS {
+        add_products_by_blocks(Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, x, dy, gradient);
+    } else {
+        add_outer_products::<W, T>(x, dy, gradient);
+    }
+}
+
+/// A tile within one panel would read all of `x` for each panel, so several panels are summed side by side first.
+#[inline(never)]
+fn add_products_by_blocks<T: Real>(matrix @ Matrix { inputs, outputs }: Matrix, x: &[T], dy: &[T], gradient: &mut [T]) {
+    let block = &mut Block([T::ZERO; SIDE * SIDE]).0;
+    for input in (0..inputs).step_by(SIDE) {
+        for output in (0..outputs).step_by(SIDE) {
+            let (rows, columns) = (SIDE.min(inputs - input), SIDE.min(outputs - output));
+            let plan = Varying(Product { b_stride: outputs, ..Product::plain([1, inputs], columns, SIDE) });
+            long_product(plan, [rows, x.len() / inputs], &x[input..], &dy[output..], block, Start::ZERO);
+            add_to_panels(Varying(matrix), [input, output], &block[..rows * SIDE], gradient);
+        }
+    }
+}
+
+kernel!(fn add_to_panels(plan: Matrix, corner: [usize; 2], block: &[T], panels: &mut [T]) = added_to_panels);
+
+#[inline(always)]
+fn added_to_panels<V: Vector>(
+    zero: V,
+    plan: impl Plan<Matrix>,
+    [input, output]: [usize; 2],
+    block: &[V::Real],
+    panels: &mut [V::Real],
+) {
+    let Matrix { inputs, outputs } = plan.get();
+    for first in (output..outputs.min(output + SIDE)).step_by(PANEL) {
+        let width = PANEL.min(outputs - first);
+        let rows = panels[first * inputs + input * width..].chunks_exact_mut(width);
+        for (from, to) in block.chunks_exact(SIDE).zip(rows) {
+            spans!(V, width, |span| zero.read(from, span.shifted(first - output)).add_to(to, span));
+        }
     }
 }
 

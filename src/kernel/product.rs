@@ -240,7 +240,7 @@ fn blocks<V: Vector, P: Plan<Product>>(
                 let columns = if gives_way { width - V::LANES } else { width.min(left) };
                 let (mut b, mut b_stride) = (&b[done * b_stride + column..], b_stride);
                 let overruns = (block.len() - 1) * b_stride + V::LANES > b.len();
-                if const { P::FIXED.is_none() } && (overruns || is_scattered && !streams) {
+                if const { P::FIXED.is_none() && V::LANES > 1 } && (overruns || is_scattered && !streams) {
                     #[expect(clippy::unnecessary_lazy_evaluations, reason = "it would be cleared for each panel")]
                     let packed = &mut packed.get_or_insert_with(|| Packed([V::Real::ZERO; PACKED])).0;
                     gather(zero, b, b_stride, columns, &mut packed[..block.len() * width], width);

@@ -3,7 +3,7 @@
 use super::product::{Product, Start, read_row, write_sum};
 use super::tiling::{Height, crosses_runs, height, hides_step, may_use, panel_vectors};
 use super::walk::evenly;
-use super::{Plan, Vector, unrolled};
+use super::{Plan, Span, Vector, unrolled};
 use core::ops::Range;
 
 /// A stretch of the sum over `k`: some whole runs, or a part of one.
@@ -135,7 +135,10 @@ impl<T: crate::Real> Panel<'_, T> {
                 wanted = 0..ROWS.min(rows.end - row);
                 lines = equally_long(a, a_rows.take(wanted.end));
             }
-            let c = &mut c[(row - wanted.start) * c_stride..(rows.end - 1) * c_stride + columns];
+            // Short rows that lie apart are written as whole vectors, which put back the numbers beside them.
+            let blends = const { P::FIXED.is_none() && VECTORS == 1 } && columns < V::LANES && c_stride >= V::LANES && c.len() >= (row + wanted.len() - 1) * c_stride + V::LANES;
+            let end = if blends { c.len() } else { (rows.end - 1) * c_stride + columns };
+            let c = &mut c[(row - wanted.start) * c_stride..end];
             row += wanted.len();
 
             let mut sums = [[zero.empty_sum(); VECTORS]; ROWS];
@@ -181,6 +184,7 @@ impl<T: crate::Real> Panel<'_, T> {
             let spills_over = is_short && columns == c_stride && c.len() >= (ROWS - 1) * columns + V::LANES;
             match start.bias::<V, VECTORS>(zero, columns) {
                 Some(bias) if spills_over => write_tile(&sums, Some(bias), wanted, c, [c_stride, V::LANES]),
+                bias if blends => blend_tile(&sums, bias, wanted, c, [c_stride, columns]),
                 _ if is_short || V::LANES == 1 => {
                     // Seeing that only some lanes are kept, the compiler would sum them a second time, narrower.
                     let sums = core::hint::black_box(sums);
@@ -244,6 +248,28 @@ fn write_tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
                     Some(bias) => write_sum(sums[row], bias, c),
                     None => write_sum(sums[row], read_row(sums[row][0], c), c),
                 }
+            }
+        },
+    );
+}
+
+/// [`write_tile`] for rows that are shorter than a vector, and have room for one.
+#[inline(always)]
+fn blend_tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
+    sums: &[[V; VECTORS]; ROWS],
+    bias: Option<[V; VECTORS]>,
+    wanted: Range<usize>,
+    c: &mut [V::Real],
+    [stride, columns]: [usize; 2],
+) {
+    unrolled::<ROWS>(
+        #[inline(always)]
+        |row| {
+            if wanted.contains(&row) {
+                let (sum, c) = (sums[row][0], &mut c[row * stride..][..V::LANES]);
+                let existing = sum.load(c);
+                let start = if let Some(bias) = bias { bias[0] } else { existing };
+                (sum + start).padded_with(Span { start: 0, len: columns }, existing).store(c);
             }
         },
     );

@@ -1,9 +1,9 @@
 //! The fully connected layer.
 
 use super::options::{LayerOption, Options};
-use super::{Backward, Fault, Forward, Layer, Layout, Name, Parameter, Reads};
+use super::{Backward, Context, Fault, Forward, Layer, Layout, Name, Parameter, Reads};
 use crate::kernel::factors::Factors;
-use crate::kernel::matrix::{By, Sizes, add_outer_products, multiply, multiply_by_transpose};
+use crate::kernel::matrix::{By, Sizes, add_many_outer_products, add_outer_products, multiply, multiply_by_transpose};
 use crate::kernel::rows::{Channels, add_rows};
 use crate::kernel::{Fixed, Start};
 use crate::{Dims, Real, Shape, Shape1, fault};
@@ -36,7 +36,7 @@ impl<In: Shape, const IN: usize, const OUT: usize, A: LayerOption> Layer<In> for
     type Out = WithLast<In, Shape1<OUT>>;
     const NAME: Name = A::OPTIONS.name(Name::new("Dense", &[IN, OUT]));
     const PARAMETERS: &'static [Parameter] = &[
-        weights::<By<IN, OUT>>("weight", may_keep_factors(In::DIMS)).random(IN),
+        weights::<In, By<IN, OUT>>("weight").random(IN),
         A::OPTIONS.bias(Parameter::new("bias", &[OUT]).random(IN)),
     ];
     const MULTIPLY_ADDS: usize = In::LEN * OUT;
@@ -59,13 +59,21 @@ impl<In: Shape, const IN: usize, const OUT: usize, A: LayerOption> Layer<In> for
             multiply_by_transpose::<By<IN, OUT>, T>(dy, weight, dx);
         }
         if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
-            let keeps_factors = const { may_keep_factors(In::DIMS) } && context.keeps_factors;
-            match Factors::of([IN, OUT], context.samples).filter(|_| keeps_factors) {
-                Some(factors) => factors.keep(x, dy, weight_gradient),
-                None => add_outer_products::<By<IN, OUT>, T>(x, dy, weight_gradient),
-            }
+            add_weight_gradient::<In, By<IN, OUT>, T>(x, dy, weight_gradient, context);
             add_bias_gradient::<Shape1<OUT>, T>(dy, bias_gradient);
         }
+    }
+}
+
+/// `dW += xᵀ dy`, unless the trainer would rather have the two [`Factors`].
+#[inline(always)]
+pub(super) fn add_weight_gradient<In: Shape, W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [T], context: Context) {
+    if const { !is_one_row(In::DIMS) } {
+        return add_many_outer_products::<W, T>(x, dy, gradient);
+    }
+    match Factors::of([W::INPUTS, W::OUTPUTS], context.samples).filter(|_| context.keeps_factors) {
+        Some(factors) => factors.keep(x, dy, gradient),
+        None => add_outer_products::<W, T>(x, dy, gradient),
     }
 }
 
@@ -77,14 +85,9 @@ pub(super) fn add_bias_gradient<S: Shape, T: Real>(dy: &[T], gradient: &mut [T])
     }
 }
 
-/// The trainer takes [`Factors`] to have one row for each sample.
-const fn may_keep_factors(input: Dims) -> bool {
-    input.len() == last_size(input)
-}
-
-/// The tensor of the matrix `W`.
-pub(super) const fn weights<W: Sizes>(name: &'static str, may_keep_factors: bool) -> Parameter {
-    Parameter { is_dense: may_keep_factors, ..Parameter::new(name, &[W::OUTPUTS, W::INPUTS]).as_matrix::<W>() }
+/// The tensor of the matrix `W`. The trainer expects [`Factors`] only where each sample is one row.
+pub(super) const fn weights<In: Shape, W: Sizes>(name: &'static str) -> Parameter {
+    Parameter { is_dense: is_one_row(In::DIMS), ..Parameter::new(name, &[W::OUTPUTS, W::INPUTS]).as_matrix::<W>() }
 }
 
 /// The shape `In` with the length of `Row` as its last size.
@@ -96,6 +99,10 @@ impl<In: Shape, Row: Shape> Shape for WithLast<In, Row> {
 
 pub(super) const fn last_size(dims: Dims) -> usize {
     dims.size(dims.rank().saturating_sub(1))
+}
+
+const fn is_one_row(dims: Dims) -> bool {
+    dims.len() == last_size(dims)
 }
 
 /// `cure` is the layer that would fit the last axis.

@@ -34,6 +34,7 @@ pub enum Kind {
     /// It can work in place of its first input. A join's passes are called once for each input.
     Arithmetic(Operation),
     Concat,
+    Product,
     /// Its children, with so many inputs.
     Block {
         inputs: usize,
@@ -53,7 +54,7 @@ impl Kind {
     pub(crate) const fn inputs(&self) -> [usize; 2] {
         match self {
             Self::Arithmetic(Operation::Add) | Self::Concat => [2, MOST_SHAPES],
-            Self::Arithmetic(_) => [2, 2],
+            Self::Arithmetic(_) | Self::Product => [2, 2],
             Self::Block { inputs } => [*inputs, *inputs],
             _ => [1, 1],
         }

@@ -25,7 +25,7 @@ layer_cases! {
 }
 
 // Its projection lies in panels, and its heads are longer than a vector.
-network! { struct Wide: Shape2<3, 70> -> Shape2<3, 70> { TransformerEncoderLayer<70, 2, 50, GeluTanh> } }
+network! { struct Wide: Shape2<6, 69> -> Shape2<6, 69> { TransformerEncoderLayer<69, 3, 50, GeluTanh> } }
 
 #[test]
 fn a_wide_layer_agrees_with_finite_differences_and_pytorch() {
@@ -41,8 +41,8 @@ fn attention_starts_as_in_pytorch() {
         values.iter().fold(0.0, |largest, value| value.abs().max(largest))
     };
     assert_eq!([largest("in_proj_bias"), largest("out_proj.bias")], [0.0; 2]);
-    assert!((largest("in_proj_weight") / (6.0 / 280.0_f64).sqrt() - 0.9995).abs() < 0.0005);
-    assert!((largest("out_proj.weight") * 70.0_f64.sqrt() - 0.999).abs() < 0.001);
+    assert!((largest("in_proj_weight") / (6.0 / 276.0_f64).sqrt() - 0.9995).abs() < 0.0005);
+    assert!((largest("out_proj.weight") * 69.0_f64.sqrt() - 0.999).abs() < 0.001);
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! The dense layer that gives each step its query, key and value.
 
 use crate::kernel::Start;
-use crate::kernel::matrix::{Sizes, add_outer_products, is_in_panels, multiply, multiply_by_transpose};
-use crate::layer::dense::{WithLast, add_bias_gradient, weights};
+use crate::kernel::matrix::{Sizes, is_in_panels, multiply, multiply_by_transpose};
+use crate::layer::dense::{WithLast, add_bias_gradient, add_weight_gradient, weights};
 use crate::layer::options::{LayerOption, Options};
 use crate::layer::{Backward, Forward, Layer, Layout, Name, Parameter, Reads};
 use crate::{Dims, Real, Shape};
@@ -29,8 +29,8 @@ impl<In: Shape, const D: usize, O: LayerOption> Layer<In> for InProjection<D, O>
     const NAME: Name =
         Name::new("InProjection", &[D, 3 * D]).option(O::OPTIONS.has(Options::NO_BIAS), Name::new("NoBias", &[]));
     const PARAMETERS: &'static [Parameter] = &[
-        // Xavier's bound, √(6 / (D + 3 D)), is that of a fan-in of 2 D / 3.
-        weights::<Tripled<D>>("in_proj_weight", false).random((2 * D + 1) / 3),
+        // Xavier's bound, √(6 / (D + 3 D)), is that of a fan-in of 2 D / 3, which is rounded.
+        weights::<In, Tripled<D>>("in_proj_weight").random((2 * D + 1) / 3),
         O::OPTIONS.bias(Parameter::new("in_proj_bias", &[3 * D])),
     ];
     const MULTIPLY_ADDS: usize = In::LEN * 3 * D;
@@ -42,13 +42,13 @@ impl<In: Shape, const D: usize, O: LayerOption> Layer<In> for InProjection<D, O>
         multiply::<Tripled<D>, T>(x, weight, y, Start::Bias(bias));
     }
 
-    fn backward<T: Real>(Backward { parameters, x, dy, dx, .. }: Backward<T>) {
+    fn backward<T: Real>(Backward { parameters, x, dy, dx, context, .. }: Backward<T>) {
         if let Some(dx) = dx {
             let [weight] = parameters.tensors();
             multiply_by_transpose::<Tripled<D>, T>(dy, weight, dx);
         }
         if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
-            add_outer_products::<Tripled<D>, T>(x, dy, weight_gradient);
+            add_weight_gradient::<In, Tripled<D>, T>(x, dy, weight_gradient, context);
             add_bias_gradient::<Tripled<D>, T>(dy, bias_gradient);
         }
     }
