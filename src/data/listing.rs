@@ -85,8 +85,8 @@ pub(super) fn check_level(names: &[String], listings: &[Listing]) -> Result<(), 
         format!("`{name}` holds folders and no pictures; if those are the classes, open `{name}` itself")
     } else if are_alike {
         format!(
-            "{} each hold the folders {} and no pictures, like parts of a data set and not classes; open one of them, \
-             or if they are the classes, put a picture directly in one",
+            "{} each hold the folders {} and no pictures, so either level could be the classes; open one of the \
+             outer folders, or if those are the classes, name them in `ImageFolder::open_classes`",
             some_of(names),
             some_of(&inner[0])
         )

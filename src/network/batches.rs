@@ -15,18 +15,24 @@ pub const fn sample_len<S: Shapes>() -> usize {
 /// Takes a slice for each shape off the front of `memory`.
 #[inline(always)]
 pub fn split_each<'a, S: Shapes, T>(memory: &mut &'a mut [T], samples: usize) -> S::Each<&'a mut [T]> {
-    S::each(|index| split_off(memory, samples, S::EACH[index].len()))
+    S::each(
+        #[inline(always)]
+        |index| split_off(memory, samples, S::EACH[index].len()),
+    )
 }
 
 #[inline(always)]
 pub fn shared<'a, S: Shapes, T>(slices: &'a [&mut [T]]) -> S::Each<&'a [T]> {
-    S::each(|index| &*slices[index])
+    S::each(
+        #[inline(always)]
+        |index| &*slices[index],
+    )
 }
 
 /// Copies tensors into one row of a batch.
 #[inline(always)]
 pub fn store<S: Shapes, T: Real>(tensors: &Tensors<S, T>, batch: &mut [&mut [T]], row: usize) {
-    for (from, to) in S::slices(tensors).as_ref().iter().zip(batch) {
+    for (from, to) in S::numbers(tensors, &mut bytemuck::zeroed()).as_ref().iter().zip(batch) {
         to[row * from.len()..][..from.len()].copy_from_slice(from);
     }
 }
@@ -43,7 +49,10 @@ pub fn load<S: Shapes, T: Real>(batch: &[&[T]], row: usize, tensors: &mut Tensor
 #[inline(always)]
 pub fn gather<'a, S: Shapes, T: Real>(samples: &'a [Tensors<S, T>], buffers: &'a mut [&mut [T]]) -> S::Each<&'a [T]> {
     if let Some(numbers) = S::flat(samples) {
-        return S::each(|_| numbers);
+        return S::each(
+            #[inline(always)]
+            |_| numbers,
+        );
     }
     samples.iter().enumerate().for_each(|(row, tensors)| store::<S, T>(tensors, buffers, row));
     shared::<S, T>(buffers)
@@ -51,7 +60,7 @@ pub fn gather<'a, S: Shapes, T: Real>(samples: &'a [Tensors<S, T>], buffers: &'a
 
 /// How many samples [`gather`] needs buffers for.
 pub const fn gathered<S: Shapes>(samples: usize) -> usize {
-    if S::EACH.len() > 1 { samples } else { 0 }
+    if S::IS_FLAT { 0 } else { samples }
 }
 
 /// Copies a whole batch into tensors.
