@@ -71,6 +71,15 @@ fn prediction_in_a_workspace_and_streaming_never_allocate() {
 }
 
 #[test]
+fn attention_streams_past_the_end_of_its_cache_without_allocating() {
+    network! {
+        struct Writer: Token -> Shape1<4> { Embedding<3, 4>, Positions<3, 4>, TransformerEncoderLayer<4, 2, 5, Causal, Cache<3>> }
+    }
+    let (model, mut state) = (Writer::init(1), State::new());
+    assert_eq!(allocated(|| [0, 1, 2, 1, 0].map(|token| model.step(&mut state, &token))), 0);
+}
+
+#[test]
 fn predict_allocates_on_its_first_call_at_most() {
     let model = Pictures::init(1);
     model.predict(&Tensor::zeros());

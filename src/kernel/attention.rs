@@ -16,7 +16,7 @@ use core::ops::Range;
 use softmax::{Mask, Scores};
 
 /// The sizes of one attention layer.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Attention {
     pub steps: usize,
     pub heads: usize,

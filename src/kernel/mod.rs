@@ -54,7 +54,7 @@ pub mod internals {
             }
         )*};
     }
-    expose!(convolution depthwise direct matrix picks pool product rows single transpose);
+    expose!(attention convolution depthwise direct matrix picks pool product rows single transpose);
 }
 
 pub(crate) const fn max(a: usize, b: usize) -> usize {

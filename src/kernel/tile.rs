@@ -136,7 +136,10 @@ impl<T: crate::Real> Panel<'_, T> {
                 lines = equally_long(a, a_rows.take(wanted.end));
             }
             // Short rows that lie apart are written as whole vectors, which put back the numbers beside them.
-            let blends = const { P::FIXED.is_none() && VECTORS == 1 } && columns < V::LANES && c_stride >= V::LANES && c.len() >= (row + wanted.len() - 1) * c_stride + V::LANES;
+            let blends = const { P::FIXED.is_none() && VECTORS == 1 }
+                && columns < V::LANES
+                && c_stride >= V::LANES
+                && c.len() >= (row + wanted.len() - 1) * c_stride + V::LANES;
             let end = if blends { c.len() } else { (rows.end - 1) * c_stride + columns };
             let c = &mut c[(row - wanted.start) * c_stride..end];
             row += wanted.len();

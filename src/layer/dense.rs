@@ -35,10 +35,8 @@ pub struct Dense<const IN: usize, const OUT: usize, A = ()>(PhantomData<A>);
 impl<In: Shape, const IN: usize, const OUT: usize, A: LayerOption> Layer<In> for Dense<IN, OUT, A> {
     type Out = WithLast<In, Shape1<OUT>>;
     const NAME: Name = A::OPTIONS.name(Name::new("Dense", &[IN, OUT]));
-    const PARAMETERS: &'static [Parameter] = &[
-        weights::<In, By<IN, OUT>>("weight").random(IN),
-        A::OPTIONS.bias(Parameter::new("bias", &[OUT]).random(IN)),
-    ];
+    const PARAMETERS: &'static [Parameter] =
+        &[weights::<In, By<IN, OUT>>("weight").random(IN), A::OPTIONS.bias(Parameter::new("bias", &[OUT]).random(IN))];
     const MULTIPLY_ADDS: usize = In::LEN * OUT;
     const LAYOUT: Layout = Layout::RowMajor;
     const READS: Reads = Reads::InputToLearn;
@@ -67,7 +65,12 @@ impl<In: Shape, const IN: usize, const OUT: usize, A: LayerOption> Layer<In> for
 
 /// `dW += xᵀ dy`, unless the trainer would rather have the two [`Factors`].
 #[inline(always)]
-pub(super) fn add_weight_gradient<In: Shape, W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [T], context: Context) {
+pub(super) fn add_weight_gradient<In: Shape, W: Sizes, T: Real>(
+    x: &[T],
+    dy: &[T],
+    gradient: &mut [T],
+    context: Context,
+) {
     if const { !is_one_row(In::DIMS) } {
         return add_many_outer_products::<W, T>(x, dy, gradient);
     }

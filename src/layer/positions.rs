@@ -33,7 +33,7 @@ pub struct Positions<const STEPS: usize, const D: usize>;
 impl<In: Shape, const STEPS: usize, const D: usize> Layer<In> for Positions<STEPS, D> {
     type Out = In;
     const NAME: Name = Name::new("Positions", &[STEPS, D]);
-    const PARAMETERS: &'static [Parameter] = &[Parameter::new("weight", &[STEPS, D]).random(1)];
+    const PARAMETERS: &'static [Parameter] = &[Parameter::new("weight", &[STEPS, D]).normal()];
     /// A stream has its position as its state, and each step's on its tape.
     const MEMORY: Memory = if is_stream::<In>() { Memory { tape: 1, state: 1, ..Memory::NONE } } else { Memory::NONE };
     const LAYOUT: Layout = Layout::RowMajor;

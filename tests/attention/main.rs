@@ -2,9 +2,12 @@
 
 #[path = "../support/fixture.rs"]
 mod fixture;
+#[path = "../support/instruction_sets.rs"]
+mod instruction_sets;
 #[path = "../support/numbers.rs"]
 mod support;
 
+mod kernels;
 mod layers;
 mod streams;
 mod training;

@@ -70,3 +70,16 @@ fn causal_attention_refuses_the_weights_of_attention_that_looked_ahead() {
     let error = Model::<Short>::from_weights(&Ahead::init(1).to_weights()).unwrap_err().to_string();
     assert!(error.contains("DotProductAttention<6, 2, Causal>"), "{error}");
 }
+
+#[test]
+fn tokens_stream_one_at_a_time_or_in_blocks() {
+    type Body = (Embedding<5, 6>, Positions<7, 6>, MultiheadAttention<6, 2, Causal, Cache<4>>);
+    network! { struct Whole: Tokens<7> -> Shape2<7, 6> { Body } }
+    network! { struct Live: Token -> Shape1<6> { Body } }
+    let (whole, text) = (Whole::init(1), [3, 1, 4, 1, 0, 2, 4]);
+    let live = Model::<Live>::from_weights(&whole.to_weights()).unwrap();
+    let (mut state, mut outputs) = (State::new(), [Tensor::zeros(); 7]);
+    live.steps(&mut state, &text[..6], &mut outputs[..6]);
+    outputs[6] = live.step(&mut state, &text[6]);
+    assert_close("output", &flat(&outputs), &flat(&[whole.predict(&text)]), 1e-5);
+}

@@ -40,6 +40,9 @@ fn compare_dense<const INPUTS: usize, const OUTPUTS: usize>(is_in_panels: bool) 
         assert_gives!(format!("dW of {what}"), plus(&weights, &gradient), |T| after(&weights, |sums| {
             matrix::add_outer_products::<By<INPUTS, OUTPUTS>, T>(&narrow(x), &narrow(dy), sums);
         }));
+        assert_gives!(format!("dW of {what} as steps"), plus(&weights, &gradient), |T| after(&weights, |sums| {
+            matrix::add_many_outer_products::<By<INPUTS, OUTPUTS>, T>(&narrow(x), &narrow(dy), sums);
+        }));
         assert_gives!(format!("db of {what}"), plus(bias, &trial.bias_gradient), |T| after::<T>(bias, |sums| {
             add_rows(Fixed::<Channels<Shape1<OUTPUTS>>>::PLAN, &narrow(dy), sums);
         }));
