@@ -71,10 +71,17 @@ pub fn run_jobs<'a, T: Real, Worker: Send, Own: Send>(
     // A thread takes a whole branch of the tree of sums, and adds it up while it is in that thread's cache.
     let branch = (jobs.len().next_power_of_two() / workers.len().next_power_of_two()).max(1);
     threads::share(workers, jobs.chunks_mut(branch).enumerate(), |worker, (number, jobs)| {
-        for (number, job) in (number * branch..).zip(&mut *jobs) {
-            work(worker, number, &mut job.own, job.gradient.take(gradient_len));
+        // The first few gradients are a stack of sums. A pair is added as soon as it is whole, which frees one for reuse.
+        let mut top = 0;
+        for index in 0..jobs.len() {
+            work(worker, number * branch + index, &mut jobs[index].own, jobs[top].gradient.take(gradient_len));
+            let pairs = if index + 1 == jobs.len() { top } else { index.trailing_ones() as usize };
+            for _ in 0..pairs {
+                add_in_pairs::<T, Own>(&mut jobs[top - 1..=top], 1, gradient_len);
+                top -= 1;
+            }
+            top += 1;
         }
-        add_in_pairs::<T, Own>(jobs, 1, gradient_len);
     });
     add_in_pairs::<T, Own>(jobs, branch, gradient_len);
     Ok(jobs[0].gradient.take(gradient_len))
