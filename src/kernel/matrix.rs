@@ -3,6 +3,7 @@
 //! A large `W` is stored in panels: its first [`PANEL`] columns, row after row, and then the next. A tile then reads
 //! memory in order, however wide the layer is.
 
+use super::dispatch::{DETECTS, widest};
 use super::product::{Product, long_product, product};
 use super::single::{add_outer_product, row_times_matrix, row_times_transpose, weighted_rows};
 use super::sum::{Stages, TILE, add_by_tiles};
@@ -155,6 +156,34 @@ fn multiply_part<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: 
     }
 }
 
+/// [`multiply`] for the steps of sequences, which are many. Its sums are rounded differently.
+#[inline(always)]
+pub fn multiply_many<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
+    if const { DETECTS && W::IS_IN_PANELS && !Stages { terms: W::INPUTS, step: SIDE }.are_needed() }
+        && x.len() >= MANY * W::INPUTS
+        && widest::<T>().is_some()
+    {
+        multiply_by_blocks(Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, x, weights, y, start);
+    } else {
+        multiply::<W, T>(x, weights, y, start);
+    }
+}
+
+/// A panel is only one of the widest vectors, so each multiplication would need a load. Several are put side by side.
+#[inline(never)]
+fn multiply_by_blocks<T: Real>(matrix: Matrix, x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
+    let (Matrix { inputs, outputs }, block) = (matrix, &mut Block([T::ZERO; SIDE * SIDE]).0);
+    for output in (0..outputs).step_by(SIDE) {
+        for input in (0..inputs).step_by(SIDE) {
+            let (rows, columns) = (SIDE.min(inputs - input), SIDE.min(outputs - output));
+            let start = if input == 0 { start.skip(output) } else { Start::Existing };
+            copy_from_panels(Varying(matrix), [input, output], weights, &mut block[..rows * SIDE]);
+            let plan = Varying(Product { b_stride: SIDE, ..Product::plain([inputs, 1], columns, outputs) });
+            product(plan, [x.len() / inputs, rows], &x[input..], block, &mut y[output..], start);
+        }
+    }
+}
+
 /// `y = bias + x W` for one sample, as part of another kernel. `W` is not in panels.
 #[inline(always)]
 pub fn multiply_row<W: Sizes, V: Vector>(zero: V, x: &[V::Real], [weights, bias]: [&[V::Real]; 2], y: &mut [V::Real]) {
@@ -214,6 +243,8 @@ const SMALL: usize = 256;
 #[repr(align(64))]
 struct Block<T>([T; SIDE * SIDE]);
 const SIDE: usize = 64;
+/// The rows of `x` that repay copying between panels and a [`Block`].
+const MANY: usize = 16;
 
 #[inline(never)]
 fn multiply_by_transposed_blocks<T: Real>(
@@ -274,7 +305,7 @@ pub fn add_outer_products<W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [
 /// [`add_outer_products`] for the steps of sequences, which are many. Its sums are rounded differently.
 #[inline(always)]
 pub fn add_many_outer_products<W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [T]) {
-    if const { HAS_SIMD && W::IS_IN_PANELS } && x.len() >= SIDE / 4 * W::INPUTS {
+    if const { HAS_SIMD && W::IS_IN_PANELS } && x.len() >= MANY * W::INPUTS {
         add_products_by_blocks(Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, x, dy, gradient);
     } else {
         add_outer_products::<W, T>(x, dy, gradient);
@@ -295,22 +326,52 @@ fn add_products_by_blocks<T: Real>(matrix @ Matrix { inputs, outputs }: Matrix, 
     }
 }
 
+// Both work on the block whose first input and output are the `corner`.
+kernel!(fn copy_from_panels(plan: Matrix, corner: [usize; 2], panels: &[T], block: &mut [T]) = copied_from_panels);
 kernel!(fn add_to_panels(plan: Matrix, corner: [usize; 2], block: &[T], panels: &mut [T]) = added_to_panels);
+
+/// For each panel that a block crosses: its first column in the block, where its part starts, and its width.
+#[inline(always)]
+fn crossed(Matrix { inputs, outputs }: Matrix, [input, output]: [usize; 2]) -> impl Iterator<Item = [usize; 3]> {
+    (output..outputs.min(output + SIDE)).step_by(PANEL).map(move |first| {
+        let width = PANEL.min(outputs - first);
+        [first - output, first * inputs + input * width, width]
+    })
+}
+
+#[inline(always)]
+fn copied_from_panels<V: Vector>(
+    zero: V,
+    plan: impl Plan<Matrix>,
+    corner: [usize; 2],
+    panels: &[V::Real],
+    block: &mut [V::Real],
+) {
+    for [column, start, width] in crossed(plan.get(), corner) {
+        let rows = block.chunks_exact_mut(SIDE).zip(panels[start..].chunks_exact(width));
+        if width == PANEL {
+            for (to, from) in rows {
+                spans!(V, PANEL, |span| zero.read(from, span).write(to, span.shifted(column)));
+            }
+        } else {
+            for (to, from) in rows {
+                spans!(V, width, |span| zero.read(from, span).write(to, span.shifted(column)));
+            }
+        }
+    }
+}
 
 #[inline(always)]
 fn added_to_panels<V: Vector>(
     zero: V,
     plan: impl Plan<Matrix>,
-    [input, output]: [usize; 2],
+    corner: [usize; 2],
     block: &[V::Real],
     panels: &mut [V::Real],
 ) {
-    let Matrix { inputs, outputs } = plan.get();
-    for first in (output..outputs.min(output + SIDE)).step_by(PANEL) {
-        let width = PANEL.min(outputs - first);
-        let rows = panels[first * inputs + input * width..].chunks_exact_mut(width);
-        for (from, to) in block.chunks_exact(SIDE).zip(rows) {
-            spans!(V, width, |span| zero.read(from, span.shifted(first - output)).add_to(to, span));
+    for [column, start, width] in crossed(plan.get(), corner) {
+        for (from, to) in block.chunks_exact(SIDE).zip(panels[start..].chunks_exact_mut(width)) {
+            spans!(V, width, |span| zero.read(from, span.shifted(column)).add_to(to, span));
         }
     }
 }

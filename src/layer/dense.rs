@@ -3,7 +3,9 @@
 use super::options::{LayerOption, Options};
 use super::{Backward, Context, Fault, Forward, Layer, Layout, Name, Parameter, Reads};
 use crate::kernel::factors::Factors;
-use crate::kernel::matrix::{By, Sizes, add_many_outer_products, add_outer_products, multiply, multiply_by_transpose};
+use crate::kernel::matrix::{
+    By, Sizes, add_many_outer_products, add_outer_products, multiply, multiply_by_transpose, multiply_many,
+};
 use crate::kernel::rows::{Channels, add_rows};
 use crate::kernel::{Fixed, Start};
 use crate::{Dims, Real, Shape, Shape1, fault};
@@ -46,8 +48,7 @@ impl<In: Shape, const IN: usize, const OUT: usize, A: LayerOption> Layer<In> for
 
     #[inline(always)]
     fn forward<T: Real>(Forward { parameters, x, y, .. }: Forward<T>) {
-        let [weight, bias] = parameters.tensors();
-        multiply::<By<IN, OUT>, T>(x, weight, y, Start::Bias(bias));
+        weigh::<In, By<IN, OUT>, T>(x, parameters.tensors(), y);
     }
 
     #[inline(always)]
@@ -60,6 +61,16 @@ impl<In: Shape, const IN: usize, const OUT: usize, A: LayerOption> Layer<In> for
             add_weight_gradient::<In, By<IN, OUT>, T>(x, dy, weight_gradient, context);
             add_bias_gradient::<Shape1<OUT>, T>(dy, bias_gradient);
         }
+    }
+}
+
+/// `y = x W + b`
+#[inline(always)]
+pub(super) fn weigh<In: Shape, W: Sizes, T: Real>(x: &[T], [weight, bias]: [&[T]; 2], y: &mut [T]) {
+    if const { is_one_row(In::DIMS) } {
+        multiply::<W, T>(x, weight, y, Start::Bias(bias));
+    } else {
+        multiply_many::<W, T>(x, weight, y, Start::Bias(bias));
     }
 }
 

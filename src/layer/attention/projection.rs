@@ -1,8 +1,7 @@
 //! The dense layer that gives each step its query, key and value.
 
-use crate::kernel::Start;
-use crate::kernel::matrix::{Sizes, is_in_panels, multiply, multiply_by_transpose};
-use crate::layer::dense::{WithLast, add_bias_gradient, add_weight_gradient, weights};
+use crate::kernel::matrix::{Sizes, is_in_panels, multiply_by_transpose};
+use crate::layer::dense::{WithLast, add_bias_gradient, add_weight_gradient, weigh, weights};
 use crate::layer::options::{LayerOption, Options};
 use crate::layer::{Backward, Forward, Layer, Layout, Name, Parameter, Reads};
 use crate::{Dims, Real, Shape};
@@ -38,8 +37,7 @@ impl<In: Shape, const D: usize, O: LayerOption> Layer<In> for InProjection<D, O>
     const READS: Reads = Reads::InputToLearn;
 
     fn forward<T: Real>(Forward { parameters, x, y, .. }: Forward<T>) {
-        let [weight, bias] = parameters.tensors();
-        multiply::<Tripled<D>, T>(x, weight, y, Start::Bias(bias));
+        weigh::<In, Tripled<D>, T>(x, parameters.tensors(), y);
     }
 
     fn backward<T: Real>(Backward { parameters, x, dy, dx, context, .. }: Backward<T>) {
