@@ -187,6 +187,7 @@ fn probabilities(form: OutputForm, outputs: Vec<f64>) -> Vec<f64> {
         (
             OutputForm::Sigmoid
             | OutputForm::Softmax
+            | OutputForm::StepSoftmax
             | OutputForm::SigmoidProbabilities
             | OutputForm::SoftmaxProbabilities,
             _,

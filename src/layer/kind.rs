@@ -25,7 +25,8 @@ pub enum Kind {
     /// It can work in place.
     Softmax {
         is_log: bool,
-        is_over_whole_sample: bool,
+        /// How many numbers it normalises together. They are neighbours in memory.
+        width: usize,
     },
     /// It can work in place unless it is training.
     Dropout,

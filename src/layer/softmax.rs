@@ -114,7 +114,7 @@ macro_rules! over_channels {
             type Out = In;
             const NAME: Name = Name::new(stringify!($layer), &[]);
             const READS: Reads = Reads::Output;
-            const KIND: Kind = Kind::Softmax { is_log: $is_log, is_over_whole_sample: In::DIMS.positions() == 1 };
+            const KIND: Kind = Kind::Softmax { is_log: $is_log, width: In::DIMS.channels() };
 
             #[inline(always)]
             fn forward<T: Real>(pass: Forward<T>) {

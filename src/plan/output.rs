@@ -4,7 +4,7 @@ use super::Plan;
 use crate::layer::reshape::Flat;
 use crate::layer::{Backward, Context, Forward, Layer, Parameters, Trainable};
 use crate::tensor::ShapeVisitor;
-use crate::{LogSoftmax, Real, Shapes, Sigmoid, Softmax, TensorShape};
+use crate::{Dims, LogSoftmax, Real, Shape, Shapes, Sigmoid, Softmax, TensorShape};
 use core::marker::PhantomData;
 
 /// What an output of a network holds.
@@ -16,20 +16,26 @@ pub enum OutputForm {
     Sigmoid,
     Softmax,
     LogSoftmax,
+    /// So are these two, which work on each row of a `Shape2<STEPS, CLASSES>`.
+    StepSoftmax,
+    StepLogSoftmax,
     /// These two are probabilities that have no logits, such as the mean of some sigmoids.
     SigmoidProbabilities,
     SoftmaxProbabilities,
+    /// A log-softmax that is neither of the whole output nor of its rows.
+    LogProbabilities,
     /// Numbers that were squashed, but are not all probabilities.
     Mixed,
 }
 
 impl OutputForm {
     pub const fn has_logits(self) -> bool {
-        matches!(self, Self::Sigmoid | Self::Softmax | Self::LogSoftmax)
+        matches!(self, Self::Sigmoid | Self::Softmax | Self::LogSoftmax | Self::StepSoftmax | Self::StepLogSoftmax)
     }
 
+    /// Whether it is probabilities that have no logits, for a loss that does not go by steps.
     pub const fn is_bare_probabilities(self) -> bool {
-        matches!(self, Self::SigmoidProbabilities | Self::SoftmaxProbabilities)
+        matches!(self, Self::SigmoidProbabilities | Self::SoftmaxProbabilities | Self::StepSoftmax)
     }
 }
 
@@ -71,6 +77,13 @@ impl OutputSet {
     }
 }
 
+/// One row of the shape `S`. A softmax of that shape takes any number of rows as a batch.
+struct Row<S>(PhantomData<S>);
+
+impl<S: Shape> Shape for Row<S> {
+    const DIMS: Dims = Dims::new(&[S::DIMS.positions()]);
+}
+
 /// A pass of the activation that the plan `P` leaves out at an output.
 struct Activating<P, Pass>(Pass, PhantomData<P>);
 
@@ -85,6 +98,10 @@ macro_rules! activating {
                     <Softmax as Layer<Flat<S>>>::$method(self.0);
                 } else if const { matches!(P::GRAPH.form(OUTPUT), OutputForm::LogSoftmax) } {
                     <LogSoftmax as Layer<Flat<S>>>::$method(self.0);
+                } else if const { matches!(P::GRAPH.form(OUTPUT), OutputForm::StepSoftmax) } {
+                    <Softmax as Layer<Row<S>>>::$method(self.0);
+                } else if const { matches!(P::GRAPH.form(OUTPUT), OutputForm::StepLogSoftmax) } {
+                    <LogSoftmax as Layer<Row<S>>>::$method(self.0);
                 }
             }
         }

@@ -122,8 +122,10 @@ const fn pass_sparse_gradient(nodes: &mut [Node], pool: usize) {
     }
 }
 
-/// Takes out the activation that an output ends in, if it gives the same result when it is applied last.
-const fn stop_at_logits(nodes: &mut [Node], mut reader: usize) -> Option<OutputForm> {
+/// Takes out the activation that an output ends in, if it gives the same result when it is applied last. It returns
+/// the output's form, if that is not what [`form`] would give.
+const fn stop_at_logits(nodes: &mut [Node], output: usize) -> Option<OutputForm> {
+    let (Node { len, size: [_, row_len], .. }, mut reader) = (nodes[output], output);
     while let Some(index) = private_input(nodes, reader) {
         let form = match nodes[index].kind {
             Kind::Transpose(_) => {
@@ -131,8 +133,12 @@ const fn stop_at_logits(nodes: &mut [Node], mut reader: usize) -> Option<OutputF
                 continue;
             }
             Kind::Activation(Activation { function: Function::Sigmoid, .. }) => OutputForm::Sigmoid,
-            Kind::Softmax { is_over_whole_sample: true, is_log: false } => OutputForm::Softmax,
-            Kind::Softmax { is_over_whole_sample: true, is_log: true } => OutputForm::LogSoftmax,
+            Kind::Softmax { is_log: false, width } if width == len => OutputForm::Softmax,
+            Kind::Softmax { is_log: true, width } if width == len => OutputForm::LogSoftmax,
+            // A transposition would scatter the rows.
+            Kind::Softmax { is_log: false, width } if width == row_len && reader == output => OutputForm::StepSoftmax,
+            Kind::Softmax { is_log: true, width } if width == row_len && reader == output => OutputForm::StepLogSoftmax,
+            Kind::Softmax { is_log: true, .. } => return Some(OutputForm::LogProbabilities),
             _ => break,
         };
         let logits = nodes[index].inputs[0];

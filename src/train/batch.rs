@@ -209,7 +209,12 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
                 first += size;
             }
         })?;
-        jobs.iter_mut().for_each(|job| metrics.absorb(&mut job.own.metrics));
+        for job in &mut *jobs {
+            metrics.absorb(&mut job.own.metrics);
+            if !IS_CONSTANT {
+                metrics.absorb_findings(&mut job.own.metrics);
+            }
+        }
         Ok(jobs[0].gradient.take(end - start))
     }
 
@@ -316,7 +321,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
                 if Self::ACTIVATED.contains(output) { &*outputs.as_ref()[output] } else { logits.as_ref()[output] }
             },
         );
-        self.score(indices, &context, y.as_ref(), dy.as_mut(), tuples, metrics);
+        self.score::<IS_CONSTANT>(indices, &context, y.as_ref(), dy.as_mut(), tuples, metrics);
         if !self.training {
             return;
         }
@@ -393,7 +398,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
 
     /// Measures the loss of each row, and writes its gradient.
     #[inline(always)]
-    fn score(
+    fn score<const IS_CONSTANT: bool>(
         &self,
         indices: Indices,
         context: &Context,
@@ -411,30 +416,56 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
                     }
                     continue;
                 };
-                let score = if let (Some(y), Some(dy)) = (N::Outputs::batch(y[0]), N::Outputs::batch_mut(dy[0])) {
-                    self.loss.score(&y[row], target, &mut dy[row], &self.terms)
+                let index = indices.get(position);
+                loss += if let (Some(y), Some(dy)) = (N::Outputs::batch(y[0]), N::Outputs::batch_mut(dy[0])) {
+                    self.score_one::<IS_CONSTANT>(index, &y[row], target, &mut dy[row], metrics)
                 } else {
                     let (_, output, gradient) = tuples.of::<N, T>();
                     load::<N::Outputs, T>(y, row, output);
-                    let score = self.loss.score(output, target, gradient, &self.terms);
+                    let loss = self.score_one::<IS_CONSTANT>(index, output, target, gradient, metrics);
                     store::<N::Outputs, T>(gradient, dy, row);
-                    score
+                    loss
                 };
-                loss += score.loss.as_f64();
-                if !self.training && !loss.is_finite() {
-                    metrics.culprit.get_or_insert(indices.get(position));
-                }
-                if let Some([right, predicted]) = score.classes {
-                    metrics.classified += 1;
-                    metrics.correct += usize::from(right == predicted);
-                    if !self.training {
-                        metrics.classes.push([right, predicted]);
-                        metrics.class_count = metrics.class_count.max(score.class_count);
-                    }
-                }
             }
         }
         metrics.loss += loss * self.weight;
+    }
+
+    /// Gives the loss of one output, writes its gradient, and notes how right it was.
+    #[inline(always)]
+    fn score_one<const IS_CONSTANT: bool>(
+        &self,
+        index: usize,
+        output: &Tensors<N::Outputs, T>,
+        target: &D::Target,
+        gradient: &mut Tensors<N::Outputs, T>,
+        Metrics { classified, correct, findings, .. }: &mut Metrics,
+    ) -> f64 {
+        let loss = self.loss.score(output, target, gradient, &self.terms).as_f64();
+        let mut findings = if IS_CONSTANT || self.training { None } else { Some(findings.get_or_insert_default()) };
+        let class_count = self.loss.classify(
+            output,
+            target,
+            &self.terms,
+            #[inline(always)]
+            |[right, predicted]| {
+                *classified += 1;
+                *correct += usize::from(right == predicted);
+                if let Some(findings) = &mut findings {
+                    findings.add_classes([right, predicted], 1);
+                }
+            },
+        );
+        if let Some(findings) = findings {
+            findings.class_count = findings.class_count.max(class_count.unwrap_or(0));
+            if let Some(quantities) = self.loss.quantities(output, target) {
+                findings.add_quantities(quantities);
+            }
+            if !loss.is_finite() {
+                findings.culprit.get_or_insert(index);
+            }
+        }
+        loss
     }
 }
 

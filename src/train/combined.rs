@@ -1,6 +1,6 @@
 //! Losses made of others: one for each output, and one with a weight.
 
-use super::loss::{Loss, Score, Takes, Term};
+use super::loss::{Loss, Takes, Term};
 use crate::plan::output::OutputSet;
 use crate::shape::each_tuple;
 use crate::{Error, Real, Shapes, Tensor, TensorShape, Tensors};
@@ -8,7 +8,7 @@ use crate::{Error, Real, Shapes, Tensor, TensorShape, Tensors};
 /// A loss times a factor, which weighs it against the losses of a network's other outputs.
 ///
 /// A tuple of losses has one for each output, and takes a tuple of targets. Each is a mean over the batch, and they are
-/// summed. Accuracy is that of the first which is for classes.
+/// summed. Accuracy is that of the first which is for classes, and R² that of the first which is for quantities.
 ///
 /// ```
 /// use shapewise::prelude::*;
@@ -28,7 +28,7 @@ impl<S: Shapes, Y, T: Real, L: Loss<S, Y, T>> Loss<S, Y, T> for Scaled<L> {
     const TAKES_PROBABILITIES: OutputSet = L::TAKES_PROBABILITIES;
 
     fn measure(&self, output: &Tensors<S, T>, target: &Y, gradient: &mut Tensors<S, T>) -> T {
-        self.score(output, target, gradient, &Term::ONES).loss
+        self.score(output, target, gradient, &Term::ONES)
     }
 
     fn check(&self, target: &Y) -> Result<(), Error> {
@@ -43,13 +43,33 @@ impl<S: Shapes, Y, T: Real, L: Loss<S, Y, T>> Loss<S, Y, T> for Scaled<L> {
         self.1.classes(output, target)
     }
 
+    fn quantities<'a>(&self, output: &'a Tensors<S, T>, target: &'a Y) -> Option<[&'a [T]; 2]> {
+        self.1.quantities(output, target)
+    }
+
+    #[inline]
+    fn classify(
+        &self,
+        output: &Tensors<S, T>,
+        target: &Y,
+        terms: &[Term<T>],
+        visit: impl FnMut([usize; 2]),
+    ) -> Option<usize> {
+        self.1.classify(output, target, terms, visit)
+    }
+
+    #[inline]
+    fn scale_alone(&self, target: &Y, terms: &mut [Term<T>]) {
+        self.1.scale_alone(target, terms);
+    }
+
     #[inline]
     fn add_weights(&self, target: &Y, sums: &mut [f64]) {
         self.1.add_weights(target, sums);
     }
 
     #[inline]
-    fn score(&self, output: &Tensors<S, T>, target: &Y, gradient: &mut Tensors<S, T>, terms: &[Term<T>]) -> Score<T> {
+    fn score(&self, output: &Tensors<S, T>, target: &Y, gradient: &mut Tensors<S, T>, terms: &[Term<T>]) -> T {
         let terms = S::each(|output| Term { scale: terms[output].scale * T::of(self.0), ..terms[output] });
         self.1.score(output, target, gradient, terms.as_ref())
     }
@@ -62,7 +82,7 @@ macro_rules! loss_tuple {
             const TAKES_PROBABILITIES: OutputSet = OutputSet::NONE$(.with($index, $loss::TAKES_PROBABILITIES.contains(0)))+;
 
             fn measure(&self, output: &($(Tensor<$shape, T>,)+), target: &($($target,)+), gradient: &mut ($(Tensor<$shape, T>,)+)) -> T {
-                self.score(output, target, gradient, &Term::ONES).loss
+                self.score(output, target, gradient, &Term::ONES)
             }
 
             #[inline]
@@ -75,16 +95,29 @@ macro_rules! loss_tuple {
                 None$(.or_else(|| self.$index.classes(&output.$index, &target.$index)))+
             }
 
+            fn quantities<'a>(&self, output: &'a ($(Tensor<$shape, T>,)+), target: &'a ($($target,)+)) -> Option<[&'a [T]; 2]> {
+                None$(.or_else(|| self.$index.quantities(&output.$index, &target.$index)))+
+            }
+
+            #[inline]
+            fn classify(&self, output: &($(Tensor<$shape, T>,)+), target: &($($target,)+), terms: &[Term<T>], mut visit: impl FnMut([usize; 2])) -> Option<usize> {
+                None$(.or_else(|| self.$index.classify(&output.$index, &target.$index, &terms[$index..], &mut visit)))+
+            }
+
+            #[inline]
+            fn scale_alone(&self, target: &($($target,)+), terms: &mut [Term<T>]) {
+                $(self.$index.scale_alone(&target.$index, &mut terms[$index..=$index]);)+
+            }
+
             #[inline]
             fn add_weights(&self, target: &($($target,)+), sums: &mut [f64]) {
                 $(self.$index.add_weights(&target.$index, &mut sums[$index..=$index]);)+
             }
 
             #[inline]
-            fn score(&self, output: &($(Tensor<$shape, T>,)+), target: &($($target,)+), gradient: &mut ($(Tensor<$shape, T>,)+), terms: &[Term<T>]) -> Score<T> {
-                let scores = [$(self.$index.score(&output.$index, &target.$index, &mut gradient.$index, &terms[$index..])),+];
-                let loss = scores.iter().map(|score| score.loss).sum();
-                Score { loss, ..*scores.iter().find(|score| score.classes.is_some()).unwrap_or(&scores[0]) }
+            fn score(&self, output: &($(Tensor<$shape, T>,)+), target: &($($target,)+), gradient: &mut ($(Tensor<$shape, T>,)+), terms: &[Term<T>]) -> T {
+                let losses = [$(self.$index.score(&output.$index, &target.$index, &mut gradient.$index, &terms[$index..])),+];
+                losses.into_iter().sum()
             }
         }
     };

@@ -19,10 +19,18 @@ use core::{fmt, marker::PhantomData};
 pub struct Evaluation {
     /// The mean loss.
     pub loss: f64,
-    /// The share of samples whose class was predicted, from 0 to 1, if the loss is for classes.
+    /// The share of samples or steps whose class was predicted, from 0 to 1, if the loss is for classes.
     pub accuracy: Option<f64>,
     /// Which classes were taken for which, if the loss is for classes.
     pub confusion: Option<Confusion>,
+    /// The mean distance of an output's number from its target, if the loss is for quantities.
+    pub mean_absolute_error: Option<f64>,
+    /// The share of the targets' variance that the model explains, if the loss is for quantities and there are at least
+    /// two targets. It is 1 at best, 0 for always predicting the mean, and negative for worse than that.
+    ///
+    /// As with scikit-learn's `r2_score`, each number of the output has its own, and this is their mean. One whose
+    /// target never changes counts as 1 if it is predicted exactly, and else as 0.
+    pub r_squared: Option<f64>,
 }
 
 /// How often each class was taken for each. It prints with a row for each right class.
@@ -58,7 +66,7 @@ impl fmt::Display for Confusion {
 }
 
 impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
-    /// Measures the loss, accuracy and confusion of what the model predicts. It uses every core.
+    /// Measures the loss of what the model predicts, with its accuracy or its errors. It uses every core.
     ///
     /// # Errors
     /// If the set is empty, a target is out of range, or a sample's loss is not finite.
@@ -97,15 +105,19 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
             batch.run::<false>(&mut workers, &mut metrics)?;
         }
         metrics.weight = batch.weight;
-        if let Some(index) = metrics.culprit {
+        let findings = metrics.findings.take().unwrap_or_default();
+        if let Some(index) = findings.culprit {
             let cause = Error::Invalid("its loss is not finite: check its input and target for NaN and huge numbers");
             return Err(Error::Sample { index, cause: Box::new(cause) });
         }
         let classes =
-            metrics.classes.iter().flatten().fold(metrics.class_count.max(2), |count, class| count.max(class + 1));
-        let mut confusion = Confusion { classes, counts: BTreeMap::new() };
-        metrics.classes.iter().for_each(|&pair| *confusion.counts.entry(pair).or_default() += 1);
-        let accuracy = metrics.accuracy();
-        Ok(Evaluation { loss: metrics.mean_loss(), accuracy, confusion: accuracy.map(|_| confusion) })
+            findings.confusion.keys().flatten().fold(findings.class_count.max(2), |count, class| count.max(class + 1));
+        Ok(Evaluation {
+            loss: metrics.mean_loss(),
+            accuracy: metrics.accuracy(),
+            mean_absolute_error: findings.mean_absolute_error(),
+            r_squared: findings.r_squared(),
+            confusion: metrics.accuracy().map(|_| Confusion { classes, counts: findings.confusion }),
+        })
     }
 }

@@ -32,6 +32,7 @@ use crate::{Error, Graph, LossGradient, Output, Real, Shapes, Tensor, TensorShap
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot compare an output of shape `{S}` with a target of type `{Y}`",
     note = "a target is a tensor of the output's shape and number type, or a `usize` class for `CrossEntropy`",
+    note = "a `Shape1<1>` also takes a plain number, and a `Shape2<STEPS, CLASSES>` an array with a class for each step",
     note = "for several outputs, the loss and each target are tuples"
 )]
 pub trait Loss<S: Shapes, Y, T: Real = f32>: Sync {
@@ -62,6 +63,13 @@ pub trait Loss<S: Shapes, Y, T: Real = f32>: Sync {
         None
     }
 
+    /// The right numbers and the predicted ones, if the loss is for quantities. An evaluation's mean absolute error and
+    /// R² come from this.
+    #[inline]
+    fn quantities<'a>(&self, _output: &'a Tensors<S, T>, _target: &'a Y) -> Option<[&'a [T]; 2]> {
+        None
+    }
+
     /// One sample's loss, and the gradient to give to [`Pass::backward`](crate::Pass::backward).
     ///
     /// # Panics
@@ -72,10 +80,10 @@ pub trait Loss<S: Shapes, Y, T: Real = f32>: Sync {
             panic!("{error}");
         }
         let of_logits = const { of_logits(P::FORMS, Self::TAKES, Self::TAKES_PROBABILITIES) };
-        let (mut values, terms) = (bytemuck::zeroed(), const { Term::<T>::ones(P::FORMS) });
-        let loss = with_logits::<S, T, _>(output.parts(), of_logits, |output| {
-            self.score(output, target, &mut values, &terms).loss
-        });
+        let (mut values, mut terms) = (bytemuck::zeroed(), const { Term::<T>::ones(P::FORMS) });
+        self.scale_alone(target, &mut terms);
+        let loss =
+            with_logits::<S, T, _>(output.parts(), of_logits, |output| self.score(output, target, &mut values, &terms));
         (loss, LossGradient { values, of_logits })
     }
 
@@ -101,7 +109,6 @@ pub trait Loss<S: Shapes, Y, T: Real = f32>: Sync {
         for (index, (target, gradient)) in targets.iter().zip(&mut values).enumerate() {
             let parts = [&outputs[index], &outputs.logits[index]];
             mean += with_logits::<S, T, _>(parts, of_logits, |output| self.score(output, target, gradient, &terms))
-                .loss
                 .as_f64();
         }
         Ok((T::of(mean), BatchGradient { values, of_logits }))
@@ -111,17 +118,30 @@ pub trait Loss<S: Shapes, Y, T: Real = f32>: Sync {
     #[doc(hidden)]
     const TAKES_PROBABILITIES: OutputSet = OutputSet::NONE;
 
-    /// [`measure`](Self::measure) and [`classes`](Self::classes) for probabilities that have no logits.
+    /// [`measure`](Self::measure) for probabilities that have no logits.
     #[doc(hidden)]
     #[inline]
-    fn measure_probabilities(
+    fn measure_probabilities(&self, output: &Tensors<S, T>, target: &Y, gradient: &mut Tensors<S, T>) -> T {
+        self.measure(output, target, gradient)
+    }
+
+    /// Visits each right class with the predicted one. If the loss is for classes, it returns how many there are.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn classify(
         &self,
         output: &Tensors<S, T>,
         target: &Y,
-        gradient: &mut Tensors<S, T>,
-    ) -> (T, Option<[usize; 2]>) {
-        (self.measure(output, target, gradient), self.classes(output, target))
+        _terms: &[Term<T>],
+        visit: impl FnMut([usize; 2]),
+    ) -> Option<usize> {
+        self.classes(output, target).map(visit).map(|()| S::LEN)
     }
+
+    /// Sets the terms for a sample that is no part of a batch.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn scale_alone(&self, _target: &Y, _terms: &mut [Term<T>]) {}
 
     /// Adds a sample's [`weight`](Self::weight) to the sum of each output.
     #[doc(hidden)]
@@ -134,16 +154,16 @@ pub trait Loss<S: Shapes, Y, T: Real = f32>: Sync {
     /// One sample's scaled loss and gradient, given a term for each output.
     #[doc(hidden)]
     #[inline(always)]
-    fn score(&self, output: &Tensors<S, T>, target: &Y, gradient: &mut Tensors<S, T>, terms: &[Term<T>]) -> Score<T> {
+    fn score(&self, output: &Tensors<S, T>, target: &Y, gradient: &mut Tensors<S, T>, terms: &[Term<T>]) -> T {
         let Term { scale, is_probabilities } = terms[0];
-        let (loss, classes) = match const { !Self::TAKES_PROBABILITIES.is_empty() } && is_probabilities {
+        let loss = match const { !Self::TAKES_PROBABILITIES.is_empty() } && is_probabilities {
             true => self.measure_probabilities(output, target, gradient),
-            false => (self.measure(output, target, gradient), self.classes(output, target)),
+            false => self.measure(output, target, gradient),
         };
         for slopes in S::slices_mut(gradient).as_mut() {
             slopes.iter_mut().for_each(|slope| *slope *= scale);
         }
-        Score { loss: loss * scale, classes, class_count: S::LEN }
+        loss * scale
     }
 }
 
@@ -157,6 +177,9 @@ pub enum Takes {
     SoftmaxLogits,
     /// The input of the network's closing `Sigmoid`, or its output if it has none.
     SigmoidLogits,
+    /// The input of a closing `Softmax` or `LogSoftmax` along each row of a `Shape2<STEPS, CLASSES>`, or the output if
+    /// the network has neither.
+    StepLogits,
     /// One of the above for each of several outputs.
     Each(&'static [Takes]),
 }
@@ -175,7 +198,7 @@ pub(super) const fn forms<N: Graph>() -> Forms {
 
 /// The outputs whose logits a loss takes. It fails to compile where the loss would squash what is squashed already.
 pub(super) const fn of_logits(forms: Forms, takes: Takes, takes_probabilities: OutputSet) -> OutputSet {
-    use OutputForm::{LogSoftmax, Mixed, Sigmoid, SigmoidProbabilities, Softmax, SoftmaxProbabilities};
+    use OutputForm::*;
     let (mut set, mut output) = (OutputSet::NONE, 0);
     while output < MOST_SHAPES {
         let takes = match takes {
@@ -189,7 +212,7 @@ pub(super) const fn of_logits(forms: Forms, takes: Takes, takes_probabilities: O
             (_, None) => {
                 panic!("a cross-entropy needs `pass.output()`: a bare tensor could be logits or probabilities")
             }
-            (Takes::SoftmaxLogits, Some(Sigmoid | SigmoidProbabilities)) => {
+            (Takes::SoftmaxLogits | Takes::StepLogits, Some(Sigmoid | SigmoidProbabilities)) => {
                 panic!("this network ends in `Sigmoid`: use `BinaryCrossEntropy`, or end it in `Softmax`")
             }
             (Takes::SigmoidLogits, Some(Softmax | LogSoftmax)) => {
@@ -198,7 +221,13 @@ pub(super) const fn of_logits(forms: Forms, takes: Takes, takes_probabilities: O
             (_, Some(Mixed)) => {
                 panic!("this output is neither logits nor probabilities: move its activation behind the join")
             }
-            (_, Some(SigmoidProbabilities | SoftmaxProbabilities)) => assert!(
+            (Takes::StepLogits, Some(Plain | StepSoftmax | StepLogSoftmax)) => set = set.with(output, true),
+            (Takes::StepLogits, _) => panic!(
+                "a class for each step needs a softmax of each step: end the network in `Softmax<Axis<1>>`, or in logits"
+            ),
+            // To a loss of the whole output, these are numbers like any other.
+            (_, Some(StepLogSoftmax)) => {}
+            (_, Some(SigmoidProbabilities | SoftmaxProbabilities | StepSoftmax)) => assert!(
                 takes_probabilities.contains(output),
                 "this loss takes logits, but the output is probabilities that have none: make the activation the last layer"
             ),
@@ -256,22 +285,76 @@ impl<T: Real> Term<T> {
     pub(super) fn means(forms: Forms, weights: &[f64]) -> [Self; MOST_SHAPES] {
         let mut terms = Self::ones(forms);
         for (term, &weight) in terms.iter_mut().zip(weights) {
-            term.scale = T::of(if weight == 0.0 { 0.0 } else { 1.0 / weight });
+            term.average_over(weight);
         }
         terms
     }
+
+    /// Makes the loss a mean over targets of this weight in all, or zero if there are none.
+    #[inline(always)]
+    pub(super) fn average_over(&mut self, weight: f64) {
+        self.scale = T::of(if weight == 0.0 { 0.0 } else { 1.0 / weight });
+    }
 }
 
-/// What a loss made of one sample.
-#[doc(hidden)]
-#[derive(Clone, Copy)]
-pub struct Score<T> {
-    pub(super) loss: T,
-    pub(super) classes: Option<[usize; 2]>,
-    /// The length of the output that the classes are of.
-    #[cfg_attr(not(feature = "alloc"), expect(dead_code))]
-    pub(super) class_count: usize,
+/// Lets a loss of tensors take a plain number as the target of a `Shape1<1>`.
+macro_rules! with_plain_numbers {
+    ($($loss:ty),*) => {$(
+        const _: () = {
+            use $crate::plan::output::OutputSet;
+            use $crate::train::loss::{Takes, Term};
+            use $crate::{Error, Shape1, Tensor1};
+
+            #[inline(always)]
+            fn tensor<T: Real>(number: &T) -> &Tensor1<1, T> {
+                Tensor1::view(core::slice::from_ref(number))
+            }
+
+            #[diagnostic::do_not_recommend]
+            impl<T: Real> Loss<Shape1<1>, T, T> for $loss {
+                const TAKES: Takes = <Self as Loss<Shape1<1>, Tensor1<1, T>, T>>::TAKES;
+                const TAKES_PROBABILITIES: OutputSet = <Self as Loss<Shape1<1>, Tensor1<1, T>, T>>::TAKES_PROBABILITIES;
+
+                #[inline]
+                fn measure(&self, output: &Tensor1<1, T>, target: &T, gradient: &mut Tensor1<1, T>) -> T {
+                    Loss::<Shape1<1>, _, T>::measure(self, output, tensor(target), gradient)
+                }
+
+                #[inline]
+                fn check(&self, target: &T) -> Result<(), Error> {
+                    Loss::<Shape1<1>, _, T>::check(self, tensor(target))
+                }
+
+                #[inline]
+                fn classes(&self, output: &Tensor1<1, T>, target: &T) -> Option<[usize; 2]> {
+                    Loss::<Shape1<1>, _, T>::classes(self, output, tensor(target))
+                }
+
+                #[inline]
+                fn quantities<'a>(&self, output: &'a Tensor1<1, T>, target: &'a T) -> Option<[&'a [T]; 2]> {
+                    Loss::<Shape1<1>, _, T>::quantities(self, output, tensor(target))
+                }
+
+                #[inline]
+                fn measure_probabilities(&self, output: &Tensor1<1, T>, target: &T, gradient: &mut Tensor1<1, T>) -> T {
+                    Loss::<Shape1<1>, _, T>::measure_probabilities(self, output, tensor(target), gradient)
+                }
+
+                #[inline(always)]
+                fn classify(
+                    &self,
+                    output: &Tensor1<1, T>,
+                    target: &T,
+                    terms: &[Term<T>],
+                    visit: impl FnMut([usize; 2]),
+                ) -> Option<usize> {
+                    Loss::<Shape1<1>, _, T>::classify(self, output, tensor(target), terms, visit)
+                }
+            }
+        };
+    )*};
 }
+pub(super) use with_plain_numbers;
 
 /// What [`Loss::loss_and_gradient`] takes: the [`Output`] of a pass, or tensors for a loss that needs no logits.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an output of shape `{S}`")]

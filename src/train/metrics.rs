@@ -1,6 +1,7 @@
 //! What a loss measured of some samples.
 
-use alloc::vec::Vec;
+use super::findings::Findings;
+use alloc::boxed::Box;
 
 /// Sums that jobs add to, and that are then added up.
 #[derive(Default)]
@@ -8,28 +9,28 @@ pub struct Metrics {
     /// The sums of the losses and of the samples' weights.
     pub loss: f64,
     pub weight: f64,
-    /// How many samples had a class, and how many of those were predicted.
+    /// How many samples or steps had a class, and how many of those were predicted.
     pub classified: usize,
     pub correct: usize,
-    /// The right and predicted class of each sample, when evaluating.
-    pub classes: Vec<[usize; 2]>,
-    /// How many classes the loss told apart.
-    pub class_count: usize,
-    /// A sample whose loss is not finite.
-    pub culprit: Option<usize>,
+    /// What an evaluation keeps beside the sums. Training has none.
+    pub findings: Option<Box<Findings>>,
 }
 
 impl Metrics {
-    /// Adds other metrics to these, and leaves them empty.
+    /// Adds other sums to these, and leaves them as zeros.
     #[inline]
     pub fn absorb(&mut self, other: &mut Self) {
         self.loss += core::mem::take(&mut other.loss);
         self.weight += core::mem::take(&mut other.weight);
         self.classified += core::mem::take(&mut other.classified);
         self.correct += core::mem::take(&mut other.correct);
-        self.classes.append(&mut other.classes);
-        self.class_count = self.class_count.max(other.class_count);
-        self.culprit = self.culprit.or(other.culprit.take());
+    }
+
+    /// Takes over the findings of other metrics.
+    pub fn absorb_findings(&mut self, other: &mut Self) {
+        if let Some(findings) = other.findings.take() {
+            self.findings.get_or_insert_default().merge(*findings);
+        }
     }
 
     #[inline]

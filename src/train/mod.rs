@@ -1,5 +1,6 @@
 //! Losses, optimisers and the trainer.
 
+mod binary;
 mod combined;
 mod cross_entropy;
 mod gradient;
@@ -8,8 +9,9 @@ pub mod optimizer;
 mod regression;
 mod rules;
 
+pub use binary::BinaryCrossEntropy;
 pub use combined::Scaled;
-pub use cross_entropy::{BinaryCrossEntropy, CrossEntropy, Weighted};
+pub use cross_entropy::{CrossEntropy, CrossEntropyWith, Weighted};
 pub use loss::{Loss, Prediction, Takes};
 pub use optimizer::{Adam, AdamW, Optimizer, Sgd};
 pub use regression::{Huber, Mae, Mse};
@@ -22,6 +24,8 @@ mod check;
 mod checkpoint;
 #[cfg(feature = "alloc")]
 mod evaluate;
+#[cfg(feature = "alloc")]
+mod findings;
 #[cfg(feature = "alloc")]
 mod fit;
 #[cfg(feature = "alloc")]

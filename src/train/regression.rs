@@ -1,6 +1,6 @@
 //! Losses for targets that are quantities. Each is a mean over the outputs.
 
-use super::loss::{Loss, mean_of_terms};
+use super::loss::{Loss, mean_of_terms, with_plain_numbers};
 use crate::kernel::Vector;
 use crate::{Error, Real, Tensor, TensorShape};
 
@@ -11,6 +11,9 @@ use crate::{Error, Real, Tensor, TensorShape};
 ///
 /// let (loss, dy) = Mse.loss_and_gradient(&Tensor1::from([1.0, 5.0]), &Tensor1::from([1.0, 2.0]));
 /// assert_eq!((loss, dy[1]), (4.5, 3.0));
+///
+/// // The target of a single output may be a plain number, with every loss that takes a tensor number by number.
+/// assert_eq!(Mse.loss_and_gradient(&Tensor1::from([5.0]), &2.0).0, 9.0);
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Mse;
@@ -65,12 +68,22 @@ impl<S: TensorShape, T: Real> Loss<S, Tensor<S, T>, T> for Mse {
     fn measure(&self, output: &Tensor<S, T>, target: &Tensor<S, T>, gradient: &mut Tensor<S, T>) -> T {
         squared(0.0, output, target, gradient)
     }
+
+    #[inline]
+    fn quantities<'a>(&self, output: &'a Tensor<S, T>, target: &'a Tensor<S, T>) -> Option<[&'a [T]; 2]> {
+        Some([target.as_slice(), output.as_slice()])
+    }
 }
 
 impl<S: TensorShape, T: Real> Loss<S, Tensor<S, T>, T> for Mae {
     #[inline]
     fn measure(&self, output: &Tensor<S, T>, target: &Tensor<S, T>, gradient: &mut Tensor<S, T>) -> T {
         absolute(0.0, output, target, gradient)
+    }
+
+    #[inline]
+    fn quantities<'a>(&self, output: &'a Tensor<S, T>, target: &'a Tensor<S, T>) -> Option<[&'a [T]; 2]> {
+        Some([target.as_slice(), output.as_slice()])
     }
 }
 
@@ -81,7 +94,14 @@ impl<S: TensorShape, T: Real> Loss<S, Tensor<S, T>, T> for Huber {
     }
 
     #[inline]
+    fn quantities<'a>(&self, output: &'a Tensor<S, T>, target: &'a Tensor<S, T>) -> Option<[&'a [T]; 2]> {
+        Some([target.as_slice(), output.as_slice()])
+    }
+
+    #[inline]
     fn check(&self, _: &Tensor<S, T>) -> Result<(), Error> {
         if self.delta > 0.0 { Ok(()) } else { Err(Error::Invalid("Huber's delta must be above 0")) }
     }
 }
+
+with_plain_numbers!(Mse, Mae, Huber);

@@ -99,7 +99,8 @@ impl<'a> Planned<'a> {
         }
         let (mut results, dlogits): (Vec<_>, Vec<_>) = (0..graph.outputs)
             .map(|output| {
-                activate(graph.form(output), &logits[output], noise(&format!("{output} dy"), logits[output].len()))
+                let dy = noise(&format!("{output} dy"), logits[output].len());
+                activate(graph.form(output), network.outputs[output], &logits[output], dy)
             })
             .unzip();
         if !self.settings.is_training {
@@ -137,8 +138,9 @@ fn slices_mut(all: &mut [Vec<f64>]) -> Vec<&mut [f64]> {
 }
 
 /// The output and the gradient of its logits, by the textbook's formulas.
-fn activate(form: OutputForm, logits: &[f64], dy: Vec<f64>) -> (Vec<f64>, Vec<f64>) {
-    let len = logits.len() / SAMPLES;
+fn activate(form: OutputForm, dims: shapewise::Dims, logits: &[f64], dy: Vec<f64>) -> (Vec<f64>, Vec<f64>) {
+    let is_by_step = matches!(form, OutputForm::StepSoftmax | OutputForm::StepLogSoftmax);
+    let len = if is_by_step { dims.positions() } else { dims.len() };
     let sample = |index: usize| index / len * len..(index / len + 1) * len;
     let log_softmax = |index: usize| {
         let largest = logits[sample(index)].iter().copied().fold(f64::MIN, f64::max);
@@ -150,11 +152,11 @@ fn activate(form: OutputForm, logits: &[f64], dy: Vec<f64>) -> (Vec<f64>, Vec<f6
             let y = 1.0 / (1.0 + (-logits[index]).exp());
             (y, dy[index] * y * (1.0 - y))
         }
-        OutputForm::Softmax => (
+        OutputForm::Softmax | OutputForm::StepSoftmax => (
             softmax(index),
             softmax(index) * (dy[index] - sample(index).map(|other| softmax(other) * dy[other]).sum::<f64>()),
         ),
-        OutputForm::LogSoftmax => {
+        OutputForm::LogSoftmax | OutputForm::StepLogSoftmax => {
             (log_softmax(index), dy[index] - softmax(index) * dy[sample(index)].iter().sum::<f64>())
         }
         _ => (logits[index], dy[index]),
