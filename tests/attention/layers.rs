@@ -47,8 +47,7 @@ fn attention_starts_as_in_pytorch() {
 
 #[test]
 fn attention_passes_nan_on_and_survives_large_scores() {
-    network! { struct Net: Shape2<7, 10> -> Shape2<7, 10> { MultiheadAttention<10, 2> } }
-    let (model, mut x) = (Net::init(1), samples::<Shape2<7, 10>, f32>("x", 1)[0] * 1e4);
+    let (model, mut x) = (Wide::init(1), samples::<Shape2<6, 69>, f32>("x", 1)[0] * 1e4);
     assert!(model.predict(&x).as_slice().iter().all(|y| y.is_finite()));
     x.as_mut_slice()[33] = f32::NAN;
     assert!(model.predict(&x).as_slice().iter().all(|y| y.is_nan()));
