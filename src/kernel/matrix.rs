@@ -7,7 +7,7 @@ use super::dispatch::{DETECTS, widest};
 use super::product::{Product, long_product, product};
 use super::single::{add_outer_product, row_times_matrix, row_times_transpose, weighted_rows};
 use super::sum::{Stages, TILE, add_by_tiles};
-use super::{Constant, Fixed, HAS_SIMD, Plan, Start, Varying, Vector, kernel, spans, transpose};
+use super::{Constant, Fixed, HAS_SIMD, Plan, Start, Varying, Vector, kernel, max, spans, transpose};
 use crate::Real;
 use bytemuck::fill_zeroes;
 use core::marker::PhantomData;
@@ -156,13 +156,18 @@ fn multiply_part<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: 
     }
 }
 
+/// Whether a product with `W` is best taken a square [`Block`] at a time, whose rows are four of the widest vectors.
+#[inline(always)]
+fn suits_wide_tiles<W: Sizes, T: Real>(rows: usize) -> bool {
+    let may_suit =
+        const { DETECTS && W::IS_IN_PANELS && !Stages { terms: max(W::INPUTS, W::OUTPUTS), step: SIDE }.are_needed() };
+    may_suit && rows >= MANY && widest::<T>().is_some()
+}
+
 /// [`multiply`] for the steps of sequences, which are many. Its sums are rounded differently.
 #[inline(always)]
 pub fn multiply_many<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
-    if const { DETECTS && W::IS_IN_PANELS && !Stages { terms: W::INPUTS, step: SIDE }.are_needed() }
-        && x.len() >= MANY * W::INPUTS
-        && widest::<T>().is_some()
-    {
+    if suits_wide_tiles::<W, T>(x.len() / W::INPUTS) {
         multiply_by_blocks(Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, x, weights, y, start);
     } else {
         multiply::<W, T>(x, weights, y, start);
@@ -211,6 +216,17 @@ pub fn multiply_by_transpose<W: Sizes, T: Real>(dy: &[T], weights: &[T], dx: &mu
     }
 }
 
+/// [`multiply_by_transpose`] for the steps of sequences, which are many. Its sums are rounded differently.
+#[inline(always)]
+pub fn multiply_many_by_transpose<W: Sizes, T: Real>(dy: &[T], weights: &[T], dx: &mut [T]) {
+    if suits_wide_tiles::<W, T>(dx.len() / W::INPUTS) {
+        let matrix = Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS };
+        multiply_by_transposed_blocks(matrix, PANEL, SIDE, 0..W::OUTPUTS, dy, weights, dx);
+    } else {
+        multiply_by_transpose::<W, T>(dy, weights, dx);
+    }
+}
+
 /// The stages of the sums in `dy Wᵀ`, which are added to `dx` a panel at a time.
 const fn output_stages<W: Sizes>() -> Stages {
     Stages { terms: W::OUTPUTS, step: PANEL }
@@ -225,7 +241,7 @@ fn through_outputs<W: Sizes, T: Real>(outputs: Range<usize>, dy: &[T], weights: 
     } else if const { HAS_SIMD && W::INPUTS * W::OUTPUTS > SMALL } {
         let (matrix, panel) =
             (Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, if W::IS_IN_PANELS { PANEL } else { W::OUTPUTS });
-        multiply_by_transposed_blocks(matrix, panel, outputs, dy, weights, dx);
+        multiply_by_transposed_blocks(matrix, panel, 2 * SIDE, outputs, dy, weights, dx);
     }
 }
 
@@ -250,13 +266,14 @@ const MANY: usize = 16;
 fn multiply_by_transposed_blocks<T: Real>(
     matrix: Matrix,
     panel: usize,
+    most_terms: usize,
     terms: Range<usize>,
     dy: &[T],
     weights: &[T],
     dx: &mut [T],
 ) {
     let (Matrix { inputs, outputs }, block) = (matrix, &mut Block([T::ZERO; SIDE * SIDE]).0);
-    let depth = terms.len().div_ceil(terms.len().div_ceil(128)).next_multiple_of(PANEL);
+    let depth = terms.len().div_ceil(terms.len().div_ceil(most_terms)).next_multiple_of(PANEL);
     let width = block.len() / depth / 32 * 32;
     for first in terms.clone().step_by(depth) {
         let (end, start) =

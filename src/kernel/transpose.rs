@@ -31,10 +31,46 @@ pub fn transpose_each<T: Real>(from: &[T], [rows, columns]: [usize; 2], to: &mut
 
 kernel!(fn transpose_block(plan: Block, from: &[T], to: &mut [T]) = by_squares);
 
-/// Uses the baseline's vectors, whose shuffles stay within 128 bits and whose squares fit narrow matrices.
+/// Mostly uses the baseline's vectors, whose shuffles stay within 128 bits and whose squares fit narrow matrices.
 #[inline(always)]
-fn by_squares<V: Vector>(_: V, plan: impl Plan<Block>, from: &[V::Real], to: &mut [V::Real]) {
-    squares(super::dispatch::baseline(), plan.get(), from, to);
+fn by_squares<V: Vector>(zero: V, plan: impl Plan<Block>, from: &[V::Real], to: &mut [V::Real]) {
+    let Block { rows, columns, .. } = plan.get();
+    if const { V::LANES == WIDE } && rows.min(columns) >= WIDE && rows.max(columns) <= 8 * WIDE {
+        wide_squares(zero, plan.get(), from, to);
+    } else {
+        squares(super::dispatch::baseline(), plan.get(), from, to);
+    }
+}
+
+/// The lanes of AVX-512, which interleaves two whole vectors in one shuffle.
+const WIDE: usize = 16;
+
+/// For a matrix that is small enough to need no bands. The last square of each axis overlaps the one before.
+#[inline(always)]
+fn wide_squares<V: Vector>(zero: V, block: Block, from: &[V::Real], to: &mut [V::Real]) {
+    let Block { rows, columns, strides: [source, result] } = block;
+    for row in (0..rows).step_by(WIDE) {
+        for column in (0..columns).step_by(WIDE) {
+            let (row, column, mut square) = (row.min(rows - WIDE), column.min(columns - WIDE), [zero; WIDE]);
+            for line in 0..WIDE {
+                square[line] = zero.load(&from[(row + line) * source + column..][..WIDE]);
+            }
+            let square = interleaved(interleaved(interleaved(interleaved(square))));
+            for line in 0..WIDE {
+                square[line].store(&mut to[(column + line) * result + row..][..WIDE]);
+            }
+        }
+    }
+}
+
+/// Interleaves the upper lines of a square with the lower. Doing so for each bit of a lane's number transposes it.
+#[inline(always)]
+fn interleaved<V: Vector, const N: usize>(before: [V; N]) -> [V; N] {
+    let mut square = before;
+    for pair in 0..V::LANES / 2 {
+        (square[2 * pair], square[2 * pair + 1]) = before[pair].interleave(before[pair + V::LANES / 2]);
+    }
+    square
 }
 
 #[inline(always)]
@@ -81,10 +117,7 @@ fn read_square<V: Vector>(zero: V, lines: [&[V::Real]; 4], column: usize) -> [V;
         square[line] = zero.read(lines[line], Span { start: column, len: V::LANES });
     }
     for _ in 0..V::LANES.ilog2() {
-        let before = square;
-        for pair in 0..V::LANES / 2 {
-            (square[2 * pair], square[2 * pair + 1]) = before[pair].interleave(before[pair + V::LANES / 2]);
-        }
+        square = interleaved(square);
     }
     square
 }

@@ -18,7 +18,8 @@ use projection::{InProjection, Tripled};
 /// Lets each step of a `Shape2<STEPS, D>` gather from the others. PyTorch's `nn.MultiheadAttention`, as self-attention.
 ///
 /// Its options are [`Causal`](crate::Causal), [`Cache`], [`NoBias`](crate::NoBias), and [`Dropout`](crate::Dropout) for
-/// the weights `P`. With `Causal` and a `Cache` it also takes a `Shape1<D>` as the next step of a stream.
+/// the weights `P`. With `Causal` and a `Cache` it also takes a `Shape1<D>` as the next step of a stream. When the
+/// cache is full, each step replaces the oldest.
 ///
 /// `in_proj` gives each step a query, a key and a value, and `out_proj` mixes the heads. Both are as a [`Dense`]. Between
 /// them each head works on its own `d = D / HEADS` columns, with a row for each step:

@@ -5,6 +5,7 @@ use super::{Backward, Context, Fault, Forward, Layer, Layout, Name, Parameter, R
 use crate::kernel::factors::Factors;
 use crate::kernel::matrix::{
     By, Sizes, add_many_outer_products, add_outer_products, multiply, multiply_by_transpose, multiply_many,
+    multiply_many_by_transpose,
 };
 use crate::kernel::rows::{Channels, add_rows};
 use crate::kernel::{Fixed, Start};
@@ -55,7 +56,7 @@ impl<In: Shape, const IN: usize, const OUT: usize, A: LayerOption> Layer<In> for
     fn backward<T: Real>(Backward { parameters, x, dy, dx, context, .. }: Backward<T>) {
         if let Some(dx) = dx {
             let [weight] = parameters.tensors();
-            multiply_by_transpose::<By<IN, OUT>, T>(dy, weight, dx);
+            write_input_gradient::<In, By<IN, OUT>, T>(dy, weight, dx);
         }
         if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
             add_weight_gradient::<In, By<IN, OUT>, T>(x, dy, weight_gradient, context);
@@ -71,6 +72,16 @@ pub(super) fn weigh<In: Shape, W: Sizes, T: Real>(x: &[T], [weight, bias]: [&[T]
         multiply::<W, T>(x, weight, y, Start::Bias(bias));
     } else {
         multiply_many::<W, T>(x, weight, y, Start::Bias(bias));
+    }
+}
+
+/// `dx = dy Wᵀ`
+#[inline(always)]
+pub(super) fn write_input_gradient<In: Shape, W: Sizes, T: Real>(dy: &[T], weight: &[T], dx: &mut [T]) {
+    if const { is_one_row(In::DIMS) } {
+        multiply_by_transpose::<W, T>(dy, weight, dx);
+    } else {
+        multiply_many_by_transpose::<W, T>(dy, weight, dx);
     }
 }
 

@@ -44,6 +44,9 @@ fn compare_dense<const INPUTS: usize, const OUTPUTS: usize>(is_in_panels: bool) 
             let (x, weights, bias) = (narrow(x), narrow(&weights), narrow(bias));
             matrix::multiply_many::<By<INPUTS, OUTPUTS>, T>(&x, &weights, y, Start::Bias(&bias));
         }));
+        assert_gives!(format!("dx of {what} as steps"), dx, |T| written(dx.len(), |dx| {
+            matrix::multiply_many_by_transpose::<By<INPUTS, OUTPUTS>, T>(&narrow(dy), &narrow(&weights), dx);
+        }));
         assert_gives!(format!("dW of {what} as steps"), plus(&weights, &gradient), |T| after(&weights, |sums| {
             matrix::add_many_outer_products::<By<INPUTS, OUTPUTS>, T>(&narrow(x), &narrow(dy), sums);
         }));

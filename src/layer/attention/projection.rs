@@ -1,7 +1,7 @@
 //! The dense layer that gives each step its query, key and value.
 
-use crate::kernel::matrix::{Sizes, is_in_panels, multiply_by_transpose};
-use crate::layer::dense::{WithLast, add_bias_gradient, add_weight_gradient, weigh, weights};
+use crate::kernel::matrix::{Sizes, is_in_panels};
+use crate::layer::dense::{WithLast, add_bias_gradient, add_weight_gradient, weigh, weights, write_input_gradient};
 use crate::layer::options::{LayerOption, Options};
 use crate::layer::{Backward, Forward, Layer, Layout, Name, Parameter, Reads};
 use crate::{Dims, Real, Shape};
@@ -43,7 +43,7 @@ impl<In: Shape, const D: usize, O: LayerOption> Layer<In> for InProjection<D, O>
     fn backward<T: Real>(Backward { parameters, x, dy, dx, context, .. }: Backward<T>) {
         if let Some(dx) = dx {
             let [weight] = parameters.tensors();
-            multiply_by_transpose::<Tripled<D>, T>(dy, weight, dx);
+            write_input_gradient::<In, Tripled<D>, T>(dy, weight, dx);
         }
         if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
             add_weight_gradient::<In, Tripled<D>, T>(x, dy, weight_gradient, context);
