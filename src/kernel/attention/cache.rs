@@ -154,20 +154,20 @@ kernel! {
     ) = slopes
 }
 
-/// Adds a sample to the cache. Gives that, the sample's query and its weights.
+/// Adds a step's key and value to the cache. Gives that, and the weights of the step's query.
 #[inline(always)]
 fn weigh<'a, V: Vector>(
     zero: V,
     sizes: Attention,
-    (x, sample): (&'a [V::Real], usize),
+    step: &[V::Real],
     state: &'a mut [V::Real],
     scratch: &mut &'a mut [V::Real],
-) -> (Cache<'a, V::Real>, &'a [V::Real], Scores<'a, V::Real>) {
-    let (query, key_and_value) = x[sample * 3 * sizes.features()..][..3 * sizes.features()].split_at(sizes.features());
+) -> (Cache<'a, V::Real>, Scores<'a, V::Real>) {
+    let (query, key_and_value) = step[..3 * sizes.features()].split_at(sizes.features());
     let cache = Cache::push(sizes, state, key_and_value);
     let mut weights = cache.dot_products(zero, query, Part::Key, scratch);
     weights.softmax(zero, sizes.scale(zero), None);
-    (cache, query, weights)
+    (cache, weights)
 }
 
 #[inline(always)]
@@ -180,8 +180,8 @@ fn attended<V: Vector>(
     [state, mut spare]: [&mut [V::Real]; 2],
     y: &mut [V::Real],
 ) {
-    let (features, (cache, _, weights)) =
-        (plan.get().features(), weigh(zero, plan.get(), (x, sample), state, &mut spare));
+    let features = plan.get().features();
+    let (cache, weights) = weigh(zero, plan.get(), &x[sample * 3 * features..], state, &mut spare);
     let kept = dropped(dropout, sample, weights.numbers, spare);
     cache.mix(zero, kept, Part::Value, &mut y[sample * features..][..features]);
 }
@@ -197,12 +197,13 @@ fn slopes<V: Vector>(
     dx: &mut [V::Real],
 ) {
     let (sample, features) = (origin.sample, plan.get().features());
-    let (cache, query, mut weights) = weigh(zero, plan.get(), (x, sample), state, &mut spare);
+    let step = &x[sample * 3 * features..];
+    let (cache, mut weights) = weigh(zero, plan.get(), step, state, &mut spare);
     let dy = &dy[sample * features..][..features];
     cache.spread(zero, dropped(dropout, sample, weights.numbers, spare), dy, Part::Value, origin, dx);
 
     let gradient = cache.dot_products(zero, dy, Part::Value, &mut spare).numbers;
     weights.softmax_backward(zero, plan.get().scale(zero), dropped(dropout, sample, gradient, spare));
     cache.mix(zero, weights.numbers, Part::Key, &mut dx[sample * 3 * features..][..features]);
-    cache.spread(zero, weights.numbers, query, Part::Key, origin, dx);
+    cache.spread(zero, weights.numbers, &step[..features], Part::Key, origin, dx);
 }
