@@ -3,10 +3,11 @@
 //! A large `W` is stored in panels: its first [`PANEL`] columns, row after row, and then the next. A tile then reads
 //! memory in order, however wide the layer is.
 
+use super::dispatch::{DETECTS, widest};
 use super::product::{Product, long_product, product};
 use super::single::{add_outer_product, row_times_matrix, row_times_transpose, weighted_rows};
 use super::sum::{Stages, TILE, add_by_tiles};
-use super::{Constant, Fixed, HAS_SIMD, Start, Varying, Vector, transpose};
+use super::{Constant, Fixed, HAS_SIMD, Plan, Start, Varying, Vector, kernel, max, spans, transpose};
 use crate::Real;
 use bytemuck::fill_zeroes;
 use core::marker::PhantomData;
@@ -37,7 +38,12 @@ pub struct By<const INPUTS: usize, const OUTPUTS: usize>;
 impl<const INPUTS: usize, const OUTPUTS: usize> Sizes for By<INPUTS, OUTPUTS> {
     const INPUTS: usize = INPUTS;
     const OUTPUTS: usize = OUTPUTS;
-    const IS_IN_PANELS: bool = OUTPUTS > PANEL && INPUTS >= 48 && INPUTS * OUTPUTS > 12 << 10;
+    const IS_IN_PANELS: bool = is_in_panels(INPUTS, OUTPUTS);
+}
+
+/// Whether a dense layer's weights are stored in panels. Raw files depend on it.
+pub const fn is_in_panels(inputs: usize, outputs: usize) -> bool {
+    outputs > PANEL && inputs >= 48 && inputs * outputs > 12 << 10
 }
 
 /// The sizes of `Wᵀ`.
@@ -150,6 +156,39 @@ fn multiply_part<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: 
     }
 }
 
+/// Whether a product with `W` is best taken a square [`Block`] at a time, whose rows are four of the widest vectors.
+#[inline(always)]
+fn suits_wide_tiles<W: Sizes, T: Real>(rows: usize) -> bool {
+    let may_suit =
+        const { DETECTS && W::IS_IN_PANELS && !Stages { terms: max(W::INPUTS, W::OUTPUTS), step: SIDE }.are_needed() };
+    may_suit && rows >= MANY && widest::<T>().is_some()
+}
+
+/// [`multiply`] for the steps of sequences, which are many. Its sums are rounded differently.
+#[inline(always)]
+pub fn multiply_many<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
+    if suits_wide_tiles::<W, T>(x.len() / W::INPUTS) {
+        multiply_by_blocks(Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, x, weights, y, start);
+    } else {
+        multiply::<W, T>(x, weights, y, start);
+    }
+}
+
+/// A panel is only one of the widest vectors, so each multiplication would need a load. Several are put side by side.
+#[inline(never)]
+fn multiply_by_blocks<T: Real>(matrix: Matrix, x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
+    let (Matrix { inputs, outputs }, block) = (matrix, &mut Block([T::ZERO; SIDE * SIDE]).0);
+    for output in (0..outputs).step_by(SIDE) {
+        for input in (0..inputs).step_by(SIDE) {
+            let (rows, columns) = (SIDE.min(inputs - input), SIDE.min(outputs - output));
+            let start = if input == 0 { start.skip(output) } else { Start::Existing };
+            copy_from_panels(Varying(matrix), [input, output], weights, &mut block[..rows * SIDE]);
+            let plan = Varying(Product { b_stride: SIDE, ..Product::plain([inputs, 1], columns, outputs) });
+            product(plan, [x.len() / inputs, rows], &x[input..], block, &mut y[output..], start);
+        }
+    }
+}
+
 /// `y = bias + x W` for one sample, as part of another kernel. `W` is not in panels.
 #[inline(always)]
 pub fn multiply_row<W: Sizes, V: Vector>(zero: V, x: &[V::Real], [weights, bias]: [&[V::Real]; 2], y: &mut [V::Real]) {
@@ -177,6 +216,17 @@ pub fn multiply_by_transpose<W: Sizes, T: Real>(dy: &[T], weights: &[T], dx: &mu
     }
 }
 
+/// [`multiply_by_transpose`] for the steps of sequences, which are many. Its sums are rounded differently.
+#[inline(always)]
+pub fn multiply_many_by_transpose<W: Sizes, T: Real>(dy: &[T], weights: &[T], dx: &mut [T]) {
+    if suits_wide_tiles::<W, T>(dx.len() / W::INPUTS) {
+        let matrix = Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS };
+        multiply_by_transposed_blocks(matrix, PANEL, SIDE, 0..W::OUTPUTS, dy, weights, dx);
+    } else {
+        multiply_by_transpose::<W, T>(dy, weights, dx);
+    }
+}
+
 /// The stages of the sums in `dy Wᵀ`, which are added to `dx` a panel at a time.
 const fn output_stages<W: Sizes>() -> Stages {
     Stages { terms: W::OUTPUTS, step: PANEL }
@@ -191,7 +241,7 @@ fn through_outputs<W: Sizes, T: Real>(outputs: Range<usize>, dy: &[T], weights: 
     } else if const { HAS_SIMD && W::INPUTS * W::OUTPUTS > SMALL } {
         let (matrix, panel) =
             (Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, if W::IS_IN_PANELS { PANEL } else { W::OUTPUTS });
-        multiply_by_transposed_blocks(matrix, panel, outputs, dy, weights, dx);
+        multiply_by_transposed_blocks(matrix, panel, 2 * SIDE, outputs, dy, weights, dx);
     }
 }
 
@@ -205,19 +255,25 @@ fn dot_part<W: Sizes, T: Real>(dy: &[T], weights: &[T], dx: &mut [T], start: Sta
 /// The largest matrix that is transposed whole.
 const SMALL: usize = 256;
 
+/// A part of a matrix that stays in the first-level cache, and the side that it has as a square.
+#[repr(align(64))]
+struct Block<T>([T; SIDE * SIDE]);
+const SIDE: usize = 64;
+/// The rows of `x` that repay copying between panels and a [`Block`].
+const MANY: usize = 16;
+
 #[inline(never)]
 fn multiply_by_transposed_blocks<T: Real>(
     matrix: Matrix,
     panel: usize,
+    most_terms: usize,
     terms: Range<usize>,
     dy: &[T],
     weights: &[T],
     dx: &mut [T],
 ) {
-    #[repr(align(64))]
-    struct Block<T>([T; 4096]);
-    let (Matrix { inputs, outputs }, block) = (matrix, &mut Block([T::ZERO; 4096]).0);
-    let depth = terms.len().div_ceil(terms.len().div_ceil(128)).next_multiple_of(PANEL);
+    let (Matrix { inputs, outputs }, block) = (matrix, &mut Block([T::ZERO; SIDE * SIDE]).0);
+    let depth = terms.len().div_ceil(terms.len().div_ceil(most_terms)).next_multiple_of(PANEL);
     let width = block.len() / depth / 32 * 32;
     for first in terms.clone().step_by(depth) {
         let (end, start) =
@@ -260,6 +316,80 @@ pub fn add_outer_products<W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [
             &dy[place(first)..],
             &mut gradient[place(first) * W::INPUTS..]
         ));
+    }
+}
+
+/// [`add_outer_products`] for the steps of sequences, which are many. Its sums are rounded differently.
+#[inline(always)]
+pub fn add_many_outer_products<W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [T]) {
+    if const { HAS_SIMD && W::IS_IN_PANELS } && x.len() >= MANY * W::INPUTS {
+        add_products_by_blocks(Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, x, dy, gradient);
+    } else {
+        add_outer_products::<W, T>(x, dy, gradient);
+    }
+}
+
+/// A tile within one panel would read all of `x` for each panel, so several panels are summed side by side first.
+#[inline(never)]
+fn add_products_by_blocks<T: Real>(matrix @ Matrix { inputs, outputs }: Matrix, x: &[T], dy: &[T], gradient: &mut [T]) {
+    let block = &mut Block([T::ZERO; SIDE * SIDE]).0;
+    for input in (0..inputs).step_by(SIDE) {
+        for output in (0..outputs).step_by(SIDE) {
+            let (rows, columns) = (SIDE.min(inputs - input), SIDE.min(outputs - output));
+            let plan = Varying(Product { b_stride: outputs, ..Product::plain([1, inputs], columns, SIDE) });
+            long_product(plan, [rows, x.len() / inputs], &x[input..], &dy[output..], block, Start::ZERO);
+            add_to_panels(Varying(matrix), [input, output], &block[..rows * SIDE], gradient);
+        }
+    }
+}
+
+// Both work on the block whose first input and output are the `corner`.
+kernel!(fn copy_from_panels(plan: Matrix, corner: [usize; 2], panels: &[T], block: &mut [T]) = copied_from_panels);
+kernel!(fn add_to_panels(plan: Matrix, corner: [usize; 2], block: &[T], panels: &mut [T]) = added_to_panels);
+
+/// For each panel that a block crosses: its first column in the block, where its part starts, and its width.
+#[inline(always)]
+fn crossed(Matrix { inputs, outputs }: Matrix, [input, output]: [usize; 2]) -> impl Iterator<Item = [usize; 3]> {
+    (output..outputs.min(output + SIDE)).step_by(PANEL).map(move |first| {
+        let width = PANEL.min(outputs - first);
+        [first - output, first * inputs + input * width, width]
+    })
+}
+
+#[inline(always)]
+fn copied_from_panels<V: Vector>(
+    zero: V,
+    plan: impl Plan<Matrix>,
+    corner: [usize; 2],
+    panels: &[V::Real],
+    block: &mut [V::Real],
+) {
+    for [column, start, width] in crossed(plan.get(), corner) {
+        let rows = block.chunks_exact_mut(SIDE).zip(panels[start..].chunks_exact(width));
+        if width == PANEL {
+            for (to, from) in rows {
+                spans!(V, PANEL, |span| zero.read(from, span).write(to, span.shifted(column)));
+            }
+        } else {
+            for (to, from) in rows {
+                spans!(V, width, |span| zero.read(from, span).write(to, span.shifted(column)));
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn added_to_panels<V: Vector>(
+    zero: V,
+    plan: impl Plan<Matrix>,
+    corner: [usize; 2],
+    block: &[V::Real],
+    panels: &mut [V::Real],
+) {
+    for [column, start, width] in crossed(plan.get(), corner) {
+        for (from, to) in block.chunks_exact(SIDE).zip(panels[start..].chunks_exact_mut(width)) {
+            spans!(V, width, |span| zero.read(from, span.shifted(column)).add_to(to, span));
+        }
     }
 }
 

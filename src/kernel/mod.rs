@@ -56,7 +56,7 @@ pub mod internals {
             }
         )*};
     }
-    expose!(convolution depthwise direct matrix norm picks pool prelu product rows single transpose);
+    expose!(attention convolution depthwise direct matrix norm picks pool prelu product rows single transpose);
 }
 
 pub(crate) const fn max(a: usize, b: usize) -> usize {

@@ -155,7 +155,7 @@ macro_rules! along_axis {
             const LAYOUT: Layout = Rows::<In, A>::LAYOUT;
             const FAULT: Fault = Rows::<In, A>::FAULT;
             const READS: Reads = Reads::Output;
-            const KIND: Kind = Kind::Softmax { is_log: $is_log, is_over_whole_sample: Rows::<In, A>::VALUE == In::LEN };
+            const KIND: Kind = Kind::Softmax { is_log: $is_log, width: Rows::<In, A>::VALUE };
 
             #[inline(always)]
             fn forward<T: Real>(pass: Forward<T>) {
