@@ -131,6 +131,9 @@ const fn outputs_of<W: Sizes>(sample: usize) -> Range<usize> {
 /// `y = start + x W`
 #[inline(always)]
 pub fn multiply<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
+    if const { may_suit_wide_tiles::<W>() } && suits_wide_tiles::<T>(x.len() / W::INPUTS) {
+        return multiply_by_blocks(Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, x, weights, y, start);
+    }
     each_part!(W, 0..W::OUTPUTS, |first| multiply_part(
         x,
         &weights[first * W::INPUTS..],
@@ -156,22 +159,15 @@ fn multiply_part<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: 
     }
 }
 
-/// Whether a product with `W` is best taken a square [`Block`] at a time, whose rows are four of the widest vectors.
-#[inline(always)]
-fn suits_wide_tiles<W: Sizes, T: Real>(rows: usize) -> bool {
-    let may_suit =
-        const { DETECTS && W::IS_IN_PANELS && !Stages { terms: max(W::INPUTS, W::OUTPUTS), step: SIDE }.are_needed() };
-    may_suit && rows >= MANY && widest::<T>().is_some()
+/// Whether a product with `W` can be taken a square [`Block`] at a time, whose rows are four of the widest vectors.
+const fn may_suit_wide_tiles<W: Sizes>() -> bool {
+    DETECTS && W::IS_IN_PANELS && !Stages { terms: max(W::INPUTS, W::OUTPUTS), step: SIDE }.are_needed()
 }
 
-/// [`multiply`] for the steps of sequences, which are many. Its sums are rounded differently.
+/// Whether that is best, for so many rows of `x`.
 #[inline(always)]
-pub fn multiply_many<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
-    if suits_wide_tiles::<W, T>(x.len() / W::INPUTS) {
-        multiply_by_blocks(Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, x, weights, y, start);
-    } else {
-        multiply::<W, T>(x, weights, y, start);
-    }
+fn suits_wide_tiles<T: Real>(rows: usize) -> bool {
+    rows >= MANY && widest::<T>().is_some()
 }
 
 /// A panel is only one of the widest vectors, so each multiplication would need a load. Several are put side by side.
@@ -205,6 +201,9 @@ pub fn multiply_by_transpose<W: Sizes, T: Real>(dy: &[T], weights: &[T], dx: &mu
         let mut transposed = [T::ZERO; SMALL];
         transpose(weights, [W::INPUTS, W::OUTPUTS], &mut transposed, [W::OUTPUTS, W::INPUTS]);
         multiply::<Transposed<W>, T>(dy, &transposed, dx, Start::ZERO);
+    } else if const { may_suit_wide_tiles::<W>() } && suits_wide_tiles::<T>(samples) {
+        let matrix = Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS };
+        multiply_by_transposed_blocks(matrix, PANEL, SIDE, 0..W::OUTPUTS, dy, weights, dx);
     } else if const { output_stages::<W>().are_needed() && W::INPUTS <= TILE } && (W::IS_IN_PANELS || !is_few(samples))
     {
         fill_zeroes(dx);
@@ -213,17 +212,6 @@ pub fn multiply_by_transpose<W: Sizes, T: Real>(dy: &[T], weights: &[T], dx: &mu
         });
     } else {
         through_outputs::<W, T>(0..W::OUTPUTS, dy, weights, dx);
-    }
-}
-
-/// [`multiply_by_transpose`] for the steps of sequences, which are many. Its sums are rounded differently.
-#[inline(always)]
-pub fn multiply_many_by_transpose<W: Sizes, T: Real>(dy: &[T], weights: &[T], dx: &mut [T]) {
-    if suits_wide_tiles::<W, T>(dx.len() / W::INPUTS) {
-        let matrix = Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS };
-        multiply_by_transposed_blocks(matrix, PANEL, SIDE, 0..W::OUTPUTS, dy, weights, dx);
-    } else {
-        multiply_by_transpose::<W, T>(dy, weights, dx);
     }
 }
 
@@ -306,6 +294,8 @@ pub fn add_outer_products<W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [
         row_times_matrix(Fixed::<Column<Transposed<W>>>::PLAN, dy, x, gradient, Start::Existing);
     } else if const { W::INPUTS == 1 } {
         row_times_matrix(Fixed::<Column<W>>::PLAN, x, dy, gradient, Start::Existing);
+    } else if const { may_suit_wide_tiles::<W>() } && suits_wide_tiles::<T>(x.len() / W::INPUTS) {
+        add_products_by_blocks(Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, x, dy, gradient);
     } else {
         // The forward pass ended with the last panels, so they are the likeliest to be in the cache.
         let mirrored =
@@ -316,16 +306,6 @@ pub fn add_outer_products<W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [
             &dy[place(first)..],
             &mut gradient[place(first) * W::INPUTS..]
         ));
-    }
-}
-
-/// [`add_outer_products`] for the steps of sequences, which are many. Its sums are rounded differently.
-#[inline(always)]
-pub fn add_many_outer_products<W: Sizes, T: Real>(x: &[T], dy: &[T], gradient: &mut [T]) {
-    if const { HAS_SIMD && W::IS_IN_PANELS } && x.len() >= MANY * W::INPUTS {
-        add_products_by_blocks(Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, x, dy, gradient);
-    } else {
-        add_outer_products::<W, T>(x, dy, gradient);
     }
 }
 

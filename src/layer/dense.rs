@@ -3,10 +3,7 @@
 use super::options::{LayerOption, Options};
 use super::{Backward, Context, Fault, Forward, Layer, Layout, Name, Parameter, Reads};
 use crate::kernel::factors::Factors;
-use crate::kernel::matrix::{
-    By, Sizes, add_many_outer_products, add_outer_products, multiply, multiply_by_transpose, multiply_many,
-    multiply_many_by_transpose,
-};
+use crate::kernel::matrix::{By, Sizes, add_outer_products, multiply, multiply_by_transpose};
 use crate::kernel::rows::{Channels, add_rows};
 use crate::kernel::{Fixed, Start};
 use crate::{Dims, Real, Shape, Shape1, fault};
@@ -49,39 +46,20 @@ impl<In: Shape, const IN: usize, const OUT: usize, A: LayerOption> Layer<In> for
 
     #[inline(always)]
     fn forward<T: Real>(Forward { parameters, x, y, .. }: Forward<T>) {
-        weigh::<In, By<IN, OUT>, T>(x, parameters.tensors(), y);
+        let [weight, bias] = parameters.tensors();
+        multiply::<By<IN, OUT>, T>(x, weight, y, Start::Bias(bias));
     }
 
     #[inline(always)]
     fn backward<T: Real>(Backward { parameters, x, dy, dx, context, .. }: Backward<T>) {
         if let Some(dx) = dx {
             let [weight] = parameters.tensors();
-            write_input_gradient::<In, By<IN, OUT>, T>(dy, weight, dx);
+            multiply_by_transpose::<By<IN, OUT>, T>(dy, weight, dx);
         }
         if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
             add_weight_gradient::<In, By<IN, OUT>, T>(x, dy, weight_gradient, context);
             add_bias_gradient::<Shape1<OUT>, T>(dy, bias_gradient);
         }
-    }
-}
-
-/// `y = x W + b`
-#[inline(always)]
-pub(super) fn weigh<In: Shape, W: Sizes, T: Real>(x: &[T], [weight, bias]: [&[T]; 2], y: &mut [T]) {
-    if const { is_one_row(In::DIMS) } {
-        multiply::<W, T>(x, weight, y, Start::Bias(bias));
-    } else {
-        multiply_many::<W, T>(x, weight, y, Start::Bias(bias));
-    }
-}
-
-/// `dx = dy Wᵀ`
-#[inline(always)]
-pub(super) fn write_input_gradient<In: Shape, W: Sizes, T: Real>(dy: &[T], weight: &[T], dx: &mut [T]) {
-    if const { is_one_row(In::DIMS) } {
-        multiply_by_transpose::<W, T>(dy, weight, dx);
-    } else {
-        multiply_many_by_transpose::<W, T>(dy, weight, dx);
     }
 }
 
@@ -93,10 +71,7 @@ pub(super) fn add_weight_gradient<In: Shape, W: Sizes, T: Real>(
     gradient: &mut [T],
     context: Context,
 ) {
-    if const { !is_one_row(In::DIMS) } {
-        return add_many_outer_products::<W, T>(x, dy, gradient);
-    }
-    match Factors::of([W::INPUTS, W::OUTPUTS], context.samples).filter(|_| context.keeps_factors) {
+    match Factors::of([W::INPUTS, W::OUTPUTS], context.samples).filter(|_| const { is_one_row(In::DIMS) } && context.keeps_factors) {
         Some(factors) => factors.keep(x, dy, gradient),
         None => add_outer_products::<W, T>(x, dy, gradient),
     }

@@ -40,16 +40,6 @@ fn compare_dense<const INPUTS: usize, const OUTPUTS: usize>(is_in_panels: bool) 
         assert_gives!(format!("dW of {what}"), plus(&weights, &gradient), |T| after(&weights, |sums| {
             matrix::add_outer_products::<By<INPUTS, OUTPUTS>, T>(&narrow(x), &narrow(dy), sums);
         }));
-        assert_gives!(format!("y of {what} as steps"), y, |T| written(y.len(), |y| {
-            let (x, weights, bias) = (narrow(x), narrow(&weights), narrow(bias));
-            matrix::multiply_many::<By<INPUTS, OUTPUTS>, T>(&x, &weights, y, Start::Bias(&bias));
-        }));
-        assert_gives!(format!("dx of {what} as steps"), dx, |T| written(dx.len(), |dx| {
-            matrix::multiply_many_by_transpose::<By<INPUTS, OUTPUTS>, T>(&narrow(dy), &narrow(&weights), dx);
-        }));
-        assert_gives!(format!("dW of {what} as steps"), plus(&weights, &gradient), |T| after(&weights, |sums| {
-            matrix::add_many_outer_products::<By<INPUTS, OUTPUTS>, T>(&narrow(x), &narrow(dy), sums);
-        }));
         assert_gives!(format!("db of {what}"), plus(bias, &trial.bias_gradient), |T| after::<T>(bias, |sums| {
             add_rows(Fixed::<Channels<Shape1<OUTPUTS>>>::PLAN, &narrow(dy), sums);
         }));

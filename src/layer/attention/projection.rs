@@ -1,7 +1,8 @@
 //! The dense layer that gives each step its query, key and value.
 
-use crate::kernel::matrix::{Sizes, is_in_panels};
-use crate::layer::dense::{WithLast, add_bias_gradient, add_weight_gradient, weigh, weights, write_input_gradient};
+use crate::kernel::Start;
+use crate::kernel::matrix::{Sizes, is_in_panels, multiply, multiply_by_transpose};
+use crate::layer::dense::{WithLast, add_bias_gradient, add_weight_gradient, weights};
 use crate::layer::options::{LayerOption, Options};
 use crate::layer::{Backward, Forward, Layer, Layout, Name, Parameter, Reads};
 use crate::{Dims, Real, Shape};
@@ -37,13 +38,14 @@ impl<In: Shape, const D: usize, O: LayerOption> Layer<In> for InProjection<D, O>
     const READS: Reads = Reads::InputToLearn;
 
     fn forward<T: Real>(Forward { parameters, x, y, .. }: Forward<T>) {
-        weigh::<In, Tripled<D>, T>(x, parameters.tensors(), y);
+        let [weight, bias] = parameters.tensors();
+        multiply::<Tripled<D>, T>(x, weight, y, Start::Bias(bias));
     }
 
     fn backward<T: Real>(Backward { parameters, x, dy, dx, context, .. }: Backward<T>) {
         if let Some(dx) = dx {
             let [weight] = parameters.tensors();
-            write_input_gradient::<In, Tripled<D>, T>(dy, weight, dx);
+            multiply_by_transpose::<Tripled<D>, T>(dy, weight, dx);
         }
         if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
             add_weight_gradient::<In, Tripled<D>, T>(x, dy, weight_gradient, context);
