@@ -199,9 +199,19 @@ pub fn picked_input_gradient<G: Geometry, T: Real>(picks: Picks<T>, weights: &[T
 /// Writes the gradient of the input: each output hands its gradient back over its window, through the weights.
 #[inline(always)]
 pub fn input_gradient<G: Geometry, T: Real>(dy: &[T], weights: &[T], dx: &mut [T], room: &mut [T]) {
+    transposed::<G, T>(dy, weights, &[], dx, room);
+}
+
+/// [`input_gradient`] plus a bias for each of the input's channels, which is a transposed convolution.
+#[inline(always)]
+pub fn transposed<G: Geometry, T: Real>(dy: &[T], weights: &[T], bias: &[T], dx: &mut [T], room: &mut [T]) {
     let (padded, room) = split_copy::<G, T>(dx.len(), room);
     let sums = if const { G::CONVOLUTION.copy_len() > 0 } { &mut *padded } else { &mut *dx };
-    fill_zeroes(sums);
+    if bias.is_empty() {
+        fill_zeroes(sums);
+    } else {
+        sums.chunks_exact_mut(G::CONVOLUTION.inputs).for_each(|pixel| pixel.copy_from_slice(bias));
+    }
     by_method!(
         G,
         direct::add_input_gradient::<G, T>(dy, weights, sums, room),

@@ -120,7 +120,14 @@ impl<In: Shape, F: Filters> Shape for Convolved<In, F> {
         In::DIMS.resized(F::CHANNELS[1], Self::CONVOLUTION.rows.output(), Self::CONVOLUTION.columns.output());
 }
 
-const fn scratch(room: Room) -> Scratch {
+pub(super) const fn groups_fault(groups: usize, inputs: usize, outputs: usize) -> Fault {
+    fault!(
+        groups == 0 || !inputs.is_multiple_of(groups) || !outputs.is_multiple_of(groups) =>
+        "has `Groups<", groups, ">`, which must divide both its ", inputs, " input and its ", outputs, " output channels"
+    )
+}
+
+pub(super) const fn scratch(room: Room) -> Scratch {
     Scratch::new(room.per_sample, room.shared)
 }
 
@@ -184,10 +191,7 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
             .or(F::OPTIONS.fault(allowed))
             .or(F::OPTIONS.window_fault(In::DIMS, [rows, columns]))
             .or(Fault::ZeroSize.when(inputs * outputs == 0))
-            .or(fault!(
-                groups == 0 || inputs % groups != 0 || outputs % groups != 0 =>
-                "has `Groups<", groups, ">`, which must divide both its ", inputs, " input and its ", outputs, " output channels"
-            ))
+            .or(groups_fault(groups, inputs, outputs))
     };
 
     #[inline(always)]

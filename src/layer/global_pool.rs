@@ -1,5 +1,6 @@
 //! Pools whose window is a whole picture or signal.
 
+use super::visit::{Position, Sparse, Visitor};
 use super::{Backward, Fault, Forward, Kind, Layer, Name, Reads};
 use crate::kernel::pool::{self, Pool};
 use crate::kernel::{Constant, Fixed};
@@ -16,6 +17,25 @@ use core::marker::PhantomData;
 /// network! { struct Net: Shape3<64, 7, 7> -> Shape1<10> { GlobalAvgPool, Dense<64, 10> } }
 /// ```
 pub struct GlobalAvgPool;
+
+/// The largest number in each channel of a picture or signal, as a vector. NaN wins.
+///
+/// It is PyTorch's `nn.AdaptiveMaxPool2d(1)` followed by `nn.Flatten()`. Only the largest input affects the output, so it
+/// gets the whole gradient. Of equals, the first does.
+///
+/// ```
+/// use shapewise::prelude::*;
+///
+/// network! { struct Peaks: Shape2<2, 3> -> Shape1<2> { GlobalMaxPool } }
+/// let x = Tensor2::from([[1.0, 5.0, 2.0], [-3.0, -4.0, -1.0]]);
+/// assert_eq!(Model::<Peaks>::new(0).predict(&x).as_slice(), [5.0, -1.0]);
+/// ```
+pub struct GlobalMaxPool;
+
+/// The fault of giving `input` to a layer that takes either.
+pub(super) const fn picture_or_signal_fault(input: Dims) -> Fault {
+    fault!(!matches!(input.rank(), 2 | 3) => "takes a picture or a signal, but receives ", input)
+}
 
 /// One number for each channel of `In`.
 pub struct PerChannel<In>(PhantomData<In>);
@@ -38,8 +58,7 @@ impl<In: Shape> Layer<In> for GlobalAvgPool {
     const NAME: Name = Name::new("GlobalAvgPool", &[]);
     const READS: Reads = Reads::Neither;
     const KIND: Kind = Kind::AveragePool;
-    const FAULT: Fault =
-        fault!(!matches!(In::DIMS.rank(), 2 | 3) => "takes a picture or a signal, but receives ", In::DIMS);
+    const FAULT: Fault = picture_or_signal_fault(In::DIMS);
 
     #[inline(always)]
     fn forward<T: Real>(Forward { x, y, .. }: Forward<T>) {
@@ -50,6 +69,38 @@ impl<In: Shape> Layer<In> for GlobalAvgPool {
     fn backward<T: Real>(Backward { dy, dx, .. }: Backward<T>) {
         if let Some(dx) = dx {
             pool::average_backward(Fixed::<PerChannel<In>>::PLAN, dy, dx);
+        }
+    }
+}
+
+impl<In: Shape> Layer<In> for GlobalMaxPool {
+    type Out = PerChannel<In>;
+    const NAME: Name = Name::new("GlobalMaxPool", &[]);
+    const KIND: Kind = Kind::MaxPool;
+    const FAULT: Fault = picture_or_signal_fault(In::DIMS);
+
+    #[inline(always)]
+    fn forward<T: Real>(Forward { x, y, .. }: Forward<T>) {
+        pool::max(Fixed::<PerChannel<In>>::PLAN, x, y);
+    }
+
+    #[inline(always)]
+    fn backward<T: Real>(Backward { x, y, dy, dx, .. }: Backward<T>) {
+        if let Some(dx) = dx {
+            pool::max_backward(Fixed::<PerChannel<In>>::PLAN, x, y, dy, dx);
+        }
+    }
+
+    #[inline(always)]
+    fn visit<At: Position, V: Visitor>(visitor: &mut V) {
+        visitor.max_pool::<Self, In, At>();
+    }
+}
+
+impl<In: Shape> Sparse<In> for GlobalMaxPool {
+    fn backward_sparse<T: Real>(Backward { x, y, dy, dx, .. }: Backward<T>) {
+        if let Some(dx) = dx {
+            pool::max_picks(Fixed::<PerChannel<In>>::PLAN, x, y, dy, dx);
         }
     }
 }

@@ -12,13 +12,14 @@ pub enum Kind {
     Other,
     /// The output is the input as it lies in memory.
     Copy,
-    /// It keeps some numbers and drops the others.
+    /// It moves, repeats or drops numbers, or puts zeros among them.
     Slice,
     Convolution {
         /// The scratch of its backward pass from a sparse gradient, if it takes one.
         sparse_scratch: Option<Scratch>,
     },
     MaxPool,
+    /// Each output is a mean of inputs.
     AveragePool,
     /// It can work in place.
     Activation(Activation),

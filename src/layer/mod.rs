@@ -63,10 +63,10 @@ pub(crate) mod all {
     pub use super::batch_norm::BatchNorm;
     pub use super::concat::{Concat, Slice};
     pub use super::conv::{Conv, Conv1d};
-    pub use super::conv_transpose::*;
+    pub use super::conv_transpose::{ConvTranspose, ConvTranspose1d};
     pub use super::dense::Dense;
     pub use super::dropout::Dropout;
-    pub use super::global_pool::*;
+    pub use super::global_pool::{GlobalAvgPool, GlobalMaxPool};
     pub use super::group_norm::*;
     pub use super::gru::Gru;
     pub use super::last_step::*;
@@ -77,18 +77,18 @@ pub(crate) mod all {
         Affine, AlignCorners, Axis, Bidirectional, Bilinear, Causal, CeilMode, Dilation, Epsilon, ExcludePad, Groups,
         Momentum, NoAffine, NoBias, OutputPad, Pad, STRIDE1, STRIDE2, STRIDE3, STRIDE4, Same, Streaming, Stride,
     };
-    pub use super::pad::*;
+    pub use super::pad::{ReflectionPad, ReflectionPad1d, ReplicationPad, ReplicationPad1d, ZeroPad, ZeroPad1d};
     pub use super::pool::{AvgPool, AvgPool1d, AvgPool2d, MaxPool, MaxPool1d, MaxPool2d};
     pub use super::positions::*;
     pub use super::prelu::*;
     pub use super::reshape::{ChannelsFirst, ChannelsLast, Flatten, Identity, Reshape};
     pub use super::residual::Residual;
     pub use super::rnn::Rnn;
-    pub use super::shuffle::*;
+    pub use super::shuffle::{ChannelShuffle, PixelShuffle, PixelUnshuffle};
     pub use super::softmax::{LogSoftmax, Softmax};
     pub use super::standardize::Standardize;
     pub use super::transformer::*;
-    pub use super::upsample::*;
+    pub use super::upsample::Upsample;
 }
 
 use crate::{Real, Shape};

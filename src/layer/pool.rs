@@ -6,7 +6,7 @@ use super::{Backward, Fault, Forward, Kind, Layer, Name, Reads};
 use crate::kernel::pool::{self, Pool};
 use crate::kernel::{Constant, Fixed};
 use crate::shape::Slide;
-use crate::{Dims, Real, Shape, fault};
+use crate::{Dims, Real, Shape};
 use core::marker::PhantomData;
 
 /// What a pool is declared with.

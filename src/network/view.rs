@@ -2,7 +2,9 @@
 
 use super::{Graph, Model, Named};
 use crate::layer::Layer;
-use crate::{Conv, Conv1d, Dense, Error, Real, Shape, Standardize, Tensor, TensorShape};
+use crate::{
+    Conv, Conv1d, ConvTranspose, ConvTranspose1d, Dense, Error, Real, Shape, Standardize, Tensor, TensorShape,
+};
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut, Range};
 use nalgebra::{SMatrix, SVector};
@@ -109,6 +111,12 @@ macro_rules! block {
 }
 block!([const I: usize, const O: usize, A] Dense<I, O, A>,
     /// The bias of each output.
+    bias, bias_mut: SVector<T, O>);
+block!([const I: usize, const O: usize, const H: usize, const W: usize, A, B, C, D, E, F] ConvTranspose<I, O, H, W, A, B, C, D, E, F>,
+    /// The bias of each output channel.
+    bias, bias_mut: SVector<T, O>);
+block!([const I: usize, const O: usize, const K: usize, A, B, C, D, E, F] ConvTranspose1d<I, O, K, A, B, C, D, E, F>,
+    /// The bias of each output channel.
     bias, bias_mut: SVector<T, O>);
 block!([const I: usize, const O: usize, const H: usize, const W: usize, A, B, C, D, E] Conv<I, O, H, W, A, B, C, D, E>,
     /// The bias of each output channel.
