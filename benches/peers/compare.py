@@ -27,6 +27,8 @@ def suite(name: str, seeds: range) -> list[Network]:
         "named": networks.NAMED,
         "recurrent": networks.RECURRENT,
         "mobile": [networks.mobilenet(), networks.resnet8()],
+        "unet": [networks.small_unet(), networks.deep_unet()],
+        "transformer": [networks.transformer()],
     }[name]
 
 
@@ -62,7 +64,8 @@ def compare(chosen: list[Network], limit: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", choices=["named", "recurrent", "mobile", "random", "further"])
+    names = ["named", "recurrent", "mobile", "unet", "transformer", "random", "further"]
+    parser.add_argument("suites", nargs="*", choices=names)
     parser.add_argument("--first-seed", type=int, default=0, help="of the random networks")
     parser.add_argument("--count", type=int, default=32, help="of the random networks")
     arguments = parser.parse_args()

@@ -2,8 +2,9 @@
 
 import math
 import random
+from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -12,8 +13,32 @@ from torch import nn
 
 @dataclass(frozen=True)
 class Layer:
+    """As in `network!`, a layer takes the output before it unless it names its inputs."""
+
     rust: str
     module: Callable[[], nn.Module]
+    name: str = ""
+    inputs: tuple[str, ...] = ()
+
+    def named(self, name: str) -> "Layer":
+        return replace(self, name=name)
+
+    def declaration(self) -> str:
+        return f"{self.name}: " * bool(self.name) + self.rust + f"({', '.join(self.inputs)})" * bool(self.inputs)
+
+
+class Graph(nn.Sequential):
+    """Layers that may take the outputs of named ones. Their tensors have the names that `network!` gives them."""
+
+    def __init__(self, layers: list[Layer]) -> None:
+        super().__init__(OrderedDict((it.name or str(index), it.module()) for index, it in enumerate(layers)))
+        self.layers = layers
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        outputs: dict[str, torch.Tensor] = {}
+        for layer, module in zip(self.layers, self, strict=True):
+            x = outputs[layer.name] = module(*(outputs[name] for name in layer.inputs)) if layer.inputs else module(x)
+        return x
 
 
 @dataclass(frozen=True)
@@ -27,6 +52,8 @@ class Network:
 
     def module(self) -> nn.Sequential:
         torch.manual_seed(0)
+        if any(layer.name for layer in self.layers):
+            return Graph(self.layers)
         return nn.Sequential(*(layer.module() for layer in self.layers))
 
     def output_shape(self) -> tuple[int, ...]:
@@ -46,6 +73,11 @@ class Skip(nn.Sequential):
         for layer in list(self)[:-1]:
             y = layer(y)
         return y + self.shortcut(x)
+
+
+class Concat(nn.Module):
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return torch.cat(inputs, 1)
 
 
 class Lstm(nn.LSTM):
@@ -73,6 +105,15 @@ def conv(
 def conv1d(inputs: int, outputs: int, size: int, stride: int, pad: int, dilation: int, groups: int) -> Layer:
     rust = f"Conv1d<{inputs}, {outputs}, {size}{options(stride, pad, dilation, groups)}>"
     return Layer(rust, partial(nn.Conv1d, inputs, outputs, size, stride, pad, dilation, groups))
+
+
+def up(inputs: int, outputs: int) -> Layer:
+    rust = f"ConvTranspose<{inputs}, {outputs}, 2, 2, STRIDE2>"
+    return Layer(rust, partial(nn.ConvTranspose2d, inputs, outputs, 2, 2))
+
+
+def concat(*inputs: str) -> Layer:
+    return Layer("Concat", Concat, inputs=inputs)
 
 
 def dense(inputs: int, outputs: int) -> Layer:
@@ -143,6 +184,32 @@ def resnet8() -> Network:
         ]
         layers += [residual(block, conv(inputs, outputs, 1, stride) if stride > 1 else None), RELU]
     return Network("resnet8", (3, 32, 32), [*layers, global_pool(), dense(64, 10)], (1, 32))
+
+
+def small_unet() -> Network:
+    """One step down and one up."""
+    down = [conv(3, 8, 3, 1, 1), RELU.named("skip"), POOL, conv(8, 16, 3, 1, 1), RELU]
+    layers = [*down, up(16, 8).named("up"), concat("up", "skip"), conv(16, 1, 1)]
+    return Network("unet", (3, 64, 64), layers, (1, 8), regresses=True)
+
+
+def deep_unet() -> Network:
+    """Two steps down, from 16 channels to 64, with two convolutions at each size."""
+
+    def twice(inputs: int, outputs: int, name: str = "") -> list[Layer]:
+        return [conv(inputs, outputs, 3, 1, 1), RELU, conv(outputs, outputs, 3, 1, 1), RELU.named(name)]
+
+    layers = [*twice(3, 16, "skip16"), POOL, *twice(16, 32, "skip32"), POOL, *twice(32, 64)]
+    for width in (32, 16):
+        layers += [up(2 * width, width).named(f"up{width}"), concat(f"up{width}", f"skip{width}")]
+        layers += twice(2 * width, width)
+    return Network("deepunet", (3, 64, 64), [*layers, conv(16, 3, 1)], (1, 8), regresses=True)
+
+
+def transformer() -> Network:
+    module = partial(nn.TransformerEncoderLayer, 64, 4, 128, dropout=0.0, batch_first=True)
+    layers = [Layer("TransformerEncoderLayer<64, 4, 128>", module)] * 2
+    return Network("transformer", (32, 64), layers, (1, 32), regresses=True)
 
 
 def spread(generator: random.Random, low: int, high: int) -> int:

@@ -31,14 +31,14 @@ def shape(sizes: tuple[int, ...]) -> str:
 
 def program(network: Network) -> str:
     name, output = network.name, network.output_shape()
-    loss = "Mse, |_| Tensor1::from([0.5])" if network.regresses else f"CrossEntropy, |index| index % {output[0]}"
+    loss = "Mse, |_| Tensor::filled(0.5)" if network.regresses else f"CrossEntropy, |index| index % {output[0]}"
     call = (
         f'recurrent::<Net, BATCH>("{name}")'
         if network.recurrent
         else f'feed_forward::<Net, _, BATCH>("{name}", {loss})'
     )
     calls = "".join(f"    peers::{call.replace('BATCH', str(batch))};\n" for batch in network.batches)
-    layers = "".join(f"    {layer.rust},\n" for layer in network.layers)
+    layers = "".join(f"    {layer.declaration()},\n" for layer in network.layers)
     declaration = f"network! {{ struct Net: {shape(network.shape)} -> {shape(output)} {{\n{layers}}} }}"
     return f"use shapewise::prelude::*;\n\n{declaration}\n\nfn main() {{\n{calls}}}\n"
 
