@@ -1,6 +1,7 @@
 //! Arithmetic between two batches, and the copies and sums that make their shapes meet.
 
 use super::rows::{TINY, add_rows, sum_row};
+use super::vector::copy_row;
 use super::{Plan, Varying, Vector, kernel, spans};
 use crate::Real;
 
@@ -110,7 +111,7 @@ kernel! {
 fn taken<V: Vector>(zero: V, plan: impl Plan<Columns>, whole: &[V::Real], part: &mut [V::Real]) {
     let Columns { first, count, width } = plan.get();
     for (whole, part) in whole.chunks_exact(width).zip(part.chunks_exact_mut(count)) {
-        spans!(V, count, |span| zero.read(whole, span.shifted(first)).write(part, span));
+        copy_row(zero, &whole[first..][..count], part);
     }
 }
 
@@ -118,6 +119,6 @@ fn taken<V: Vector>(zero: V, plan: impl Plan<Columns>, whole: &[V::Real], part: 
 fn put<V: Vector>(zero: V, plan: impl Plan<Columns>, part: &[V::Real], whole: &mut [V::Real]) {
     let Columns { first, count, width } = plan.get();
     for (part, whole) in part.chunks_exact(count).zip(whole.chunks_exact_mut(width)) {
-        spans!(V, count, |span| zero.read(part, span).write(whole, span.shifted(first)));
+        copy_row(zero, part, &mut whole[first..]);
     }
 }

@@ -193,6 +193,18 @@ pub trait Vector:
     }
 }
 
+/// Copies a row that may be too short to repay a call to `memcpy`.
+///
+/// Its end goes through no vector, since a load of a whole one would wait for the stores of its parts.
+#[inline(always)]
+pub fn copy_row<V: Vector>(zero: V, from: &[V::Real], to: &mut [V::Real]) {
+    let to = &mut to[..from.len()];
+    spans!(V, from.len(), |span| match span.len == V::LANES {
+        true => zero.read(from, span).write(to, span),
+        false => copy_few::<V>(&from[span.start..], &mut to[span.start..], span.len),
+    });
+}
+
 /// Copies less than a vector in pieces of constant size, which become single moves and never a call to `memcpy`.
 #[inline(always)]
 fn copy_few<V: Vector>(from: &[V::Real], to: &mut [V::Real], len: usize) {
