@@ -81,6 +81,8 @@ pub use network::{
     Gradients, Graph, Init, LayerView, LossGradient, Mlp, Model, Named, Network, Output, OutputGradient, Pass, State,
     Summary, Tape, Workspace,
 };
+#[cfg(feature = "image")]
+pub use plot::save_sheet;
 pub use rand;
 pub use real::Real;
 pub use shape::{Dims, Shape, Shape1, Shape2, Shape3, Shape4, TensorShape};

@@ -6,3 +6,6 @@ mod curves;
 mod features;
 #[cfg(feature = "image")]
 mod sheet;
+
+#[cfg(feature = "image")]
+pub use sheet::save_sheet;

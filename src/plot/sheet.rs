@@ -1,9 +1,34 @@
 //! A grid of small pictures, saved as PNG.
 
-use crate::{Error, error::at_path};
+use crate::{Error, PictureShape, Real, Tensor, error::at_path};
 use alloc::vec::Vec;
 use image::{Rgb, RgbImage, codecs::png::PngEncoder};
 use std::path::Path;
+
+/// Saves pictures as one PNG, so many to a row. Small ones are enlarged. 0 and less is black, and 1 and more is white.
+///
+/// ```no_run
+/// use shapewise::prelude::*;
+///
+/// let photo: Tensor3<3, 64, 64> = open_image("photo.jpg")?;
+/// shapewise::save_sheet(&[photo, photo * 0.5], 2, "day_and_night.png")?;
+/// # Ok::<(), shapewise::Error>(())
+/// ```
+///
+/// # Errors
+/// If there are no pictures or no columns, or the file cannot be written.
+pub fn save_sheet<S: PictureShape, T: Real>(
+    pictures: &[Tensor<S, T>],
+    columns: usize,
+    path: impl AsRef<Path>,
+) -> Result<(), Error> {
+    if pictures.is_empty() || columns == 0 {
+        return Err(Error::Invalid("a sheet needs at least one picture and one column"));
+    }
+    let values = pictures.iter().flat_map(Tensor::as_slice).map(|value| value.as_f64()).collect();
+    let tile = [S::DIMS.channels(), S::DIMS.height(), S::DIMS.width()];
+    Sheet { values, tile, columns: Some(columns.min(pictures.len())) }.save(path.as_ref())
+}
 
 /// Tiles of one size, whose values run from 0 for black to 1 for white.
 pub(super) struct Sheet {

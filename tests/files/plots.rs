@@ -91,3 +91,13 @@ fn filters_and_maps_are_laid_out_as_documented() {
     let cells = cells(&path, [7, 14]);
     assert_eq!([cells[0][6], cells[0][13], cells[6][7], cells[3][10]], [0, 255, 64, 0]);
 }
+
+#[test]
+fn a_sheet_of_pictures_is_filled_by_rows_and_clipped() {
+    let (pictures, folder) = ([-1.0, 0.25, 0.5, 1.0, 7.0, 0.0].map(Tensor3::<3, 2, 2>::filled), scratch());
+    let path = folder.path().join("sheet.png");
+    shapewise::save_sheet(&pictures, 3, &path).unwrap();
+    assert_eq!(cells(&path, [2, 3]), [[0, 64, 128], [255, 255, 0]]);
+    refused(shapewise::save_sheet(&pictures, 0, &path), &["one column"]);
+    refused(shapewise::save_sheet(&pictures[..0], 3, &path), &["one picture"]);
+}
