@@ -51,6 +51,12 @@ impl Convolution {
         self.rows.taps * self.columns.taps * self.group()[0]
     }
 
+    /// Whether the channels on both sides fill whole vectors of 16 lanes.
+    pub(super) const fn is_wide(&self) -> bool {
+        let [inputs, outputs] = self.group();
+        inputs.is_multiple_of(16) && outputs.is_multiple_of(16)
+    }
+
     pub const fn weight_count(&self) -> usize {
         self.fan_in() * self.outputs
     }
@@ -143,6 +149,7 @@ pub(super) struct Whole<G>(PhantomData<G>);
 impl<G: Geometry> Constant<Convolution> for Whole<G> {
     const VALUE: Convolution = G::CONVOLUTION;
     const SMALL: bool = true;
+    const WIDE: bool = G::CONVOLUTION.is_wide();
 }
 
 /// Runs one of three expressions, and compiles only that one.

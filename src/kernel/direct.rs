@@ -35,6 +35,7 @@ struct Outputs<G>(PhantomData<G>);
 impl<G: Geometry> Constant<Product> for Outputs<G> {
     const VALUE: Product = outputs(&G::CONVOLUTION);
     const SMALL: bool = Self::VALUE.columns <= 24 || Self::VALUE.run <= 32 && G::CONVOLUTION.fan_in() <= 160;
+    const WIDE: bool = G::CONVOLUTION.is_wide();
 }
 
 /// `dW[k][output] += Σ window[pixel][k] dy[pixel][output]`
@@ -60,6 +61,7 @@ struct WeightGradient<G>(PhantomData<G>);
 impl<G: Geometry> Constant<Product> for WeightGradient<G> {
     const VALUE: Product = weight_gradient(&G::CONVOLUTION);
     const SMALL: bool = Self::VALUE.columns <= 24 || Self::VALUE.run != 0 && Self::VALUE.run <= 8;
+    const WIDE: bool = G::CONVOLUTION.is_wide();
 }
 
 /// `dwindow[pixel][k] = Σ dy[pixel][output] weights[k][output]`
@@ -77,6 +79,7 @@ impl<G: Geometry> Constant<Product> for WindowGradient<G> {
         Product { depth: it.group()[1], ..Product::plain([it.outputs, 1], len, len) }
     };
     const SMALL: bool = Self::VALUE.columns <= 24 || Self::VALUE.depth <= 24;
+    const WIDE: bool = G::CONVOLUTION.is_wide();
 }
 
 const MOST_WINDOWS: usize = if HAS_SIMD { 192 } else { 4 };

@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | Tiny: a call would cost more than the arithmetic | into its caller | the target's baseline |
 //! | Small: loop overhead and short vectors matter | for the layer's sizes | AVX2 on x86, else the baseline |
+//! | Small, with channels that fill AVX-512's vectors | for the layer's sizes, twice on x86 | the widest that the processor has |
 //! | The rest | once, for any sizes | the widest that the processor has |
 //!
 //! Generic code is compiled in the user's crate, with the user's settings. A debug build therefore takes the last
@@ -131,6 +132,8 @@ pub const DETECTS: bool =
 pub trait Plan<P>: Copy {
     /// The sizes, if the kernel is compiled for them alone.
     const FIXED: Option<P>;
+    /// See [`Constant::WIDE`].
+    const WIDE: bool = false;
     fn get(self) -> P;
 }
 
@@ -139,6 +142,8 @@ pub trait Constant<P> {
     const VALUE: P;
     /// Whether the sizes are small enough to deserve code of their own.
     const SMALL: bool;
+    /// Whether that code is worth compiling for the [`widest`] vectors too.
+    const WIDE: bool = false;
 }
 
 /// The plan of a [`Constant`].
@@ -159,6 +164,7 @@ impl<C> Copy for Fixed<C> {}
 
 impl<P: Copy, C: Constant<P>> Plan<P> for Fixed<C> {
     const FIXED: Option<P> = if SPECIALISES && (C::SMALL || !HAS_SIMD) { Some(C::VALUE) } else { None };
+    const WIDE: bool = C::WIDE;
 
     #[inline(always)]
     fn get(self) -> P {
@@ -242,6 +248,11 @@ macro_rules! kernel {
 
             #[inline(never)]
             fn these_sizes<T: $crate::Real, P: Plan<$sizes>>($plan: P, $($argument: $kind),*) {
+                if const { DETECTS && P::WIDE } {
+                    if let Some(zero) = widest::<T>() {
+                        return zero.outline(#[inline(always)] move |zero| $body(zero, $plan, $($argument),*));
+                    }
+                }
                 if const { !DETECTS } {
                     $body(baseline::<T>(), $plan, $($argument),*)
                 } else if let Some(zero) = usual::<T>() {

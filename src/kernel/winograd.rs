@@ -100,6 +100,7 @@ impl<G: Geometry, const PASS: usize> Constant<Product> for Place<G, PASS> {
         }
     };
     const SMALL: bool = G::CONVOLUTION.inputs * G::CONVOLUTION.outputs <= 4096;
+    const WIDE: bool = G::CONVOLUTION.is_wide();
 }
 
 /// How many tiles a batch has.

@@ -1,7 +1,7 @@
 //! Every layer and option, against finite differences in `f64` and against PyTorch in `f32`.
 
 use crate::fixture::layer_cases;
-use crate::support::{assert_close, flat, samples};
+use crate::support::{assert_close, flat, samples, widen};
 use shapewise::prelude::*;
 
 layer_cases! {
@@ -52,7 +52,7 @@ fn a_batch_gives_what_its_samples_do() {
     let pass = model.forward_batch(&mut tape, &inputs).unwrap();
     assert_close("y", &flat(pass.outputs()), &flat(&outputs), 1e-5);
     assert_close("dx", &flat(&pass.backward(&slopes, &mut gradients).unwrap()), &flat(&dx), 1e-5);
-    let [gradients, expected] = [gradients, expected].map(|it| crate::support::widen(&it.to_vec()));
+    let [gradients, expected] = [gradients, expected].map(|it| widen(&it.to_vec()));
     assert_close("gradients", &gradients, &expected, 1e-5);
 }
 

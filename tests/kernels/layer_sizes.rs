@@ -163,6 +163,8 @@ convolutions! {
     conv_16_16_wide: [16, 13, 11] -> 16, [3, 3], [1, 1, 1, 1], Direct;
     conv_17_33_wide: [17, 17, 19] -> 33, [3, 3], [1, 0, 1, 1], Winograd, compare_sparse;
     conv_32_64_wide: [32, 7, 9] -> 64, [3, 3], [1, 1, 1, 1], Winograd;
+    conv_16_32_wide: [16, 15, 16] -> 32, [3, 3], [1, 1, 1, 1], Winograd, compare_sparse;
+    conv_32_96_grouped: [32, 5, 9] -> 96, [2, 2], [2, 0, 1, 2], Direct;
     conv_70_47_wide: [70, 7, 9] -> 47, [3, 3], [1, 1, 1, 1], Winograd;
     conv_29_31_wide: [29, 10, 11] -> 31, [3, 3], [1, 2, 1, 1], Winograd;
     conv_23_70_strided: [23, 9, 8] -> 70, [3, 3], [2, 1, 1, 1], Direct;
