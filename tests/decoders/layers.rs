@@ -51,7 +51,7 @@ fn a_batch_gives_what_its_samples_do() {
     let (mut tape, mut gradients) = (BatchTape::new(), Gradients::boxed());
     let pass = model.forward_batch(&mut tape, &inputs).unwrap();
     assert_close("y", &flat(pass.outputs()), &flat(&outputs), 1e-5);
-    assert_close("dx", &flat(&pass.backward(&slopes, &mut gradients).unwrap()), &flat(&dx), 1e-5);
+    assert_close("dx", &flat(pass.backward(&slopes, &mut gradients).unwrap()), &flat(&dx), 1e-5);
     let [gradients, expected] = [gradients, expected].map(|it| widen(&it.to_vec()));
     assert_close("gradients", &gradients, &expected, 1e-5);
 }
