@@ -3,7 +3,7 @@
 use super::conv::{groups_fault, scratch};
 use super::dense::add_bias_gradient;
 use super::options::{LayerOption, Options, rank_fault};
-use super::{Backward, Fault, Forward, Layer, Memory, Name, Parameter, Reads};
+use super::{Backward, Fault, Forward, Framing, Layer, Memory, Name, Parameter, Reads};
 use crate::kernel::convolution::{self, Convolution, Geometry};
 use crate::shape::Slide;
 use crate::{Dims, Real, Shape, fault};
@@ -148,6 +148,14 @@ impl<In: Shape, F: TransposedFilters> Transposed<In, F> {
         ..Memory::NONE
     };
 
+    const FRAMING: Framing = match Self::SLIDES[1].keeps_within_input() {
+        true => Framing::Indifferent,
+        false => Framing::Breaks(
+            "paints across the ends of a stream's frames: make its window as long as its stride, with no padding, or \
+             use `Upsample` and a `Conv1d` that is `Causal` and `Streaming`",
+        ),
+    };
+
     const FAULT: Fault = {
         const fn axis_fault(input: Dims, axis: Slide, output_pad: usize) -> Fault {
             let most = (axis.stride + axis.after).saturating_sub(1);
@@ -229,6 +237,7 @@ macro_rules! transposed {
             const MEMORY: Memory = Transposed::<In, Self>::MEMORY;
             const READS: Reads = Reads::InputToLearn;
             const FAULT: Fault = Transposed::<In, Self>::FAULT;
+            const FRAMING: Framing = Transposed::<In, Self>::FRAMING;
 
             fn forward<T: Real>(pass: Forward<T>) {
                 Transposed::<In, Self>::forward(pass);

@@ -1,7 +1,7 @@
 //! A border around a picture or signal: its mirror image, its edge, or zeros.
 
 use super::options::rank_fault;
-use super::{Backward, Fault, Forward, Kind, Layer, Name, Reads};
+use super::{Backward, Fault, Forward, Framing, Kind, Layer, Name, Reads};
 use crate::kernel::resample::{Fill, Padding, pad, pad_backward};
 use crate::kernel::{Constant, Fixed, max};
 use crate::shape::Slide;
@@ -65,6 +65,8 @@ macro_rules! padding {
             const NAME: Name = Name::new(stringify!($layer), &[$($size),+]);
             const READS: Reads = Reads::Neither;
             const KIND: Kind = Kind::Slice;
+            const FRAMING: Framing =
+                Framing::Breaks("would pad each frame of a stream: leave it out, since a `Streaming` layer pads for itself");
             const FAULT: Fault = Padded::<In, Self>::FAULT;
 
             fn forward<T: Real>(Forward { x, y, .. }: Forward<T>) {

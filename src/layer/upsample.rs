@@ -2,7 +2,7 @@
 
 use super::global_pool::picture_or_signal_fault;
 use super::options::{LayerOption, Options};
-use super::{Backward, Fault, Forward, Kind, Layer, Memory, Name, Reads, Scratch};
+use super::{Backward, Fault, Forward, Framing, Kind, Layer, Memory, Name, Reads, Scratch};
 use crate::kernel::resample::{Blocks, Interpolation, interpolate, interpolate_backward, repeat_pixels, sum_blocks};
 use crate::kernel::{Constant, Fixed};
 use crate::{Dims, Real, Shape, fault};
@@ -25,7 +25,7 @@ use core::marker::PhantomData;
 /// ```
 ///
 /// A picture is stretched across and then down, and its gradient takes the two steps in reverse. Interpolation looks ahead,
-/// so it takes each sample as a whole signal. Copying does not, and gives the same on the frames of a stream.
+/// so it cannot take the frames of a stream. Copying can.
 ///
 /// ```
 /// use shapewise::prelude::*;
@@ -88,6 +88,10 @@ impl<In: Shape, const SCALE: usize, A: LayerOption, B: LayerOption> Layer<In> fo
     };
     const READS: Reads = Reads::Neither;
     const KIND: Kind = Kind::AveragePool;
+    const FRAMING: Framing = match Self::INTERPOLATES {
+        true => Framing::Breaks("would look ahead to the next frame of a stream: leave out `Bilinear`"),
+        false => Framing::Indifferent,
+    };
     const FAULT: Fault = picture_or_signal_fault(In::DIMS)
         .or(Self::OPTIONS.fault(Options::BILINEAR | Options::ALIGN_CORNERS))
         .or(fault!(Self::ALIGNS_CORNERS && !Self::INTERPOLATES => "has no corners to align while it copies the nearest input: add `Bilinear`, or leave out `AlignCorners`"))

@@ -96,4 +96,39 @@ network! {
     }
 }
 
+network! {
+    struct PaintedFrames: Shape2<2, 4> -> Shape2<2, 8> { // error
+        Conv1d<2, 2, 3, Causal, Streaming>,
+        ConvTranspose1d<2, 2, 4, STRIDE2, Causal>,
+    }
+}
+
+network! {
+    struct InterpolatedFrames: Shape2<2, 4> -> Shape2<2, 8> { // error
+        Conv1d<2, 2, 3, Causal, Streaming>,
+        Upsample<2, Bilinear>,
+    }
+}
+
+network! {
+    struct PaddedFrames: Shape2<2, 4> -> Shape2<2, 8> { // error
+        Conv1d<2, 2, 3, Causal, Streaming>,
+        ReflectionPad1d<2>,
+    }
+}
+
+network! {
+    struct TiledFrames: Shape2<2, 4> -> Shape2<2, 8> {
+        Conv1d<2, 2, 3, Causal, Streaming>,
+        ConvTranspose1d<2, 2, 2, STRIDE2>,
+    }
+}
+
+network! {
+    struct CopiedFrames: Shape2<2, 4> -> Shape2<2, 8> {
+        Conv1d<2, 2, 3, Causal, Streaming>,
+        Upsample<2>,
+    }
+}
+
 fn main() {}
