@@ -94,7 +94,7 @@ pub mod prelude {
     #[cfg(feature = "image")]
     pub use crate::Classifier;
     pub use crate::layer::all::*;
-    pub use crate::{Adam, AdamW, BinaryCrossEntropy, CrossEntropy, Huber, Loss, Mae, Mse, Scaled, Sgd};
+    pub use crate::{Adam, AdamW, BinaryCrossEntropy, CrossEntropy, Huber, Loss, Mae, Mse, RmsProp, Scaled, Sgd};
     #[cfg(feature = "alloc")]
     pub use crate::{BatchTape, Trainer, Weights, data::prelude::*};
     pub use crate::{Gradients, Graph, Init, Mlp, Model, Network, State, Tape, Workspace, include_model, network};

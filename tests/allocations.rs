@@ -85,6 +85,7 @@ fn the_manual_step_never_allocates() {
         let (loss, dy) = CrossEntropy.loss_and_gradient(pass.output(), &3);
         let dx = pass.backward(&dy, &mut gradients);
         Adam::new(1e-3).clip_norm(1.0).inline::<Pictures, f32>().step(&mut model, &mut gradients).unwrap();
+        RmsProp::new(1e-3).momentum(0.9).inline::<Pictures, f32>().step(&mut model, &mut gradients).unwrap();
         Sgd::new(0.1).step(&mut model, &mut gradients).unwrap();
         (loss, dx)
     };
@@ -117,6 +118,17 @@ fn a_step_on_sequences_allocates_on_its_first_call_only() {
         let mut trainer = Trainer::new(Mse, Adam::new(1e-3)).truncate(16);
         trainer.step_on(&mut model, &data).unwrap();
         assert_eq!(allocated(|| trainer.step_on(&mut model, &data).unwrap()), 0);
+    });
+}
+
+#[test]
+fn a_step_on_a_large_embedding_allocates_on_its_first_call_only() {
+    network! { struct Words: Tokens<2> -> Shape2<2, 300> { Embedding<5000, 300> } }
+    on_one_thread(|| {
+        let (mut model, mut trainer) = (Words::init(1), Trainer::new(CrossEntropy, Sgd::new(0.1)));
+        let (different, labels): (Vec<_>, _) = ((0..300).map(|token| [token, 2 * token]).collect(), [[1, 2]; 300]);
+        trainer.step(&mut model, &[[0; 2]; 300], &labels).unwrap();
+        assert_eq!(allocated(|| trainer.step(&mut model, &different, &labels).unwrap()), 0);
     });
 }
 

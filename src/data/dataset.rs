@@ -6,10 +6,11 @@ use alloc::vec::Vec;
 use core::{marker::PhantomData, ops::Range, slice::from_ref};
 use rand::{Rng, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-/// Inputs of the shape `S`, each with a target: a `usize` class, or a tensor. For a network with several inputs or
-/// outputs, an input or a target is a tuple.
+/// Inputs of the shape `S`, each with a target: a `usize` class, a number or a tensor. For a network with several inputs
+/// or outputs, an input or a target is a tuple.
 ///
-/// A slice, array or `Vec` of `(input, target)` pairs is one, and so is a pair `(inputs, targets)` of them.
+/// A slice, array or `Vec` of `(input, target)` pairs is one, and so is a pair `(inputs, targets)` of them. For
+/// sequences of time steps, implement [`SequenceDataset`](crate::SequenceDataset).
 ///
 /// ```
 /// use shapewise::prelude::*;

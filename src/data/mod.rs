@@ -19,6 +19,7 @@ mod preprocessing;
 #[cfg(feature = "image")]
 mod resize;
 mod sequences;
+mod stepwise;
 #[cfg(feature = "image")]
 mod tiff_tags;
 #[cfg(feature = "image")]
@@ -32,6 +33,7 @@ pub(crate) use folder::check_classes;
 #[cfg(feature = "std")]
 pub use idx::Idx;
 pub use sequences::Sequences;
+pub use stepwise::{SequenceDataset, Stepwise};
 #[cfg(feature = "image")]
 pub use {
     folder::ImageFolder,
@@ -41,7 +43,7 @@ pub use {
 pub(crate) mod prelude {
     #[cfg(feature = "std")]
     pub use super::Idx;
-    pub use super::{Augment, Dataset, Sequences, split};
+    pub use super::{Augment, Dataset, SequenceDataset, Sequences, Stepwise, split};
     #[cfg(feature = "image")]
     pub use super::{ImageFolder, Preprocessing, open_image};
 }

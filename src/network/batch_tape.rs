@@ -222,7 +222,9 @@ impl<N: Graph, T: Real> Model<N, T> {
         tape.passes += 1;
         let (MemoryPlan { steps, totals }, context) = (Parts::<N, T>::PLAN, tape.contexts());
         let job_size =
-            const { MicroBatches::of::<N, T>(&Parts::<N, T>::PLAN.totals, true) }.for_batch(&totals, inputs.len()).job;
+            const { MicroBatches::sweeping::<N, T>(&Parts::<N, T>::PLAN.totals, true, N::DESCRIPTION.block) }
+                .for_batch(&totals, inputs.len())
+                .job;
         let (jobs, BatchOutput { values, logits }) =
             (first_of(&mut tape.jobs, inputs.len().div_ceil(job_size)), &mut tape.output);
         jobs.iter_mut()

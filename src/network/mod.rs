@@ -15,7 +15,6 @@ mod predict;
 pub(crate) mod run;
 mod summary;
 mod tape;
-#[cfg(feature = "alloc")]
 pub(crate) mod tokens;
 mod view;
 #[cfg(feature = "alloc")]

@@ -2,6 +2,7 @@
 
 use super::Graph;
 use super::run::PlanOf;
+use crate::layer::Kind;
 use crate::plan::Plan;
 use crate::shape::MOST_SHAPES;
 use crate::{Error, Real, Shapes, Tensors};
@@ -20,7 +21,19 @@ pub const fn takes_tokens<N: Graph>() -> bool {
     !matches!(words::<N>(), [None, None, None, None, None, None, None, None])
 }
 
+/// How many of the model's numbers lie in embeddings.
+#[cfg_attr(not(feature = "alloc"), expect(dead_code))]
+pub const fn tables_len<N: Graph>() -> usize {
+    let (mut nodes, mut len) = (PlanOf::<N>::GRAPH.nodes, 0);
+    while let [node, rest @ ..] = nodes {
+        len += if let Kind::Embedding { .. } = node.kind { node.block_len } else { 0 };
+        nodes = rest;
+    }
+    len
+}
+
 /// Refuses an input with a token that is out of range.
+#[cfg_attr(not(feature = "alloc"), expect(dead_code))]
 pub fn check<N: Graph, T: Real>(input: &Tensors<N::Inputs, T>) -> Result<(), Error> {
     for (tokens, words) in N::Inputs::tokens::<T>(input).as_ref().iter().zip(const { words::<N>() }) {
         if let Some(words) = words

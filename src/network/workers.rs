@@ -4,7 +4,7 @@
 //! which thread ran what.
 
 use super::batches::sample_len;
-use super::{Graph, buffer::Buffer};
+use super::{Graph, buffer::Buffer, tokens};
 use crate::kernel::{Varying, max, rows::add};
 use crate::plan::memory::Totals;
 use crate::{Error, Real, threads};
@@ -22,7 +22,13 @@ pub struct MicroBatches {
 const MOST_JOBS: usize = 16;
 
 impl MicroBatches {
+    /// A batch reads only the rows of an embedding that it needs, and a trainer adds up only those.
     pub const fn of<N: Graph, T>(totals: &Totals, is_training: bool) -> Self {
+        Self::sweeping::<N, T>(totals, is_training, N::DESCRIPTION.block - const { tokens::tables_len::<N>() })
+    }
+
+    /// The sizes where each micro-batch or job goes through so many of the model's numbers.
+    pub const fn sweeping<N: Graph, T>(totals: &Totals, is_training: bool, weights: usize) -> Self {
         /// What a micro-batch's activations should fit in.
         const CACHE_BYTES: usize = 256 << 10;
         /// The multiply-adds that repay waking a thread.
@@ -31,7 +37,7 @@ impl MicroBatches {
         let work = N::DESCRIPTION.multiply_adds.saturating_add(numbers.saturating_mul(8));
         let work = work.saturating_mul(if is_training { 3 } else { 1 });
         // Each micro-batch reads every weight, and each job of training has a gradient to add up. Enough samples hide both.
-        let weights = N::DESCRIPTION.block + totals.arena.shared;
+        let weights = weights + totals.arena.shared;
         let repays_weights = weights.saturating_mul(if is_training { 192 } else { 96 }).div_ceil(work);
         let fits_cache = CACHE_BYTES / size_of::<T>() / numbers;
         let size = max(repays_weights.next_power_of_two(), 1 << max(fits_cache, 1).ilog2());
@@ -67,6 +73,22 @@ pub fn run_jobs<'a, T: Real, Worker: Send, Own: Send>(
     gradient_len: usize,
     work: Work<T, Worker, Own>,
 ) -> Result<&'a mut [T], Error> {
+    run_jobs_adding(workers, jobs, gradient_len, work, &|from, to| {
+        move_gradient::<T>(from.gradient.take(gradient_len), to.gradient.take(gradient_len));
+    })
+}
+
+/// Moves the first job's gradient into the second's.
+type Add<'a, Own> = &'a (dyn Fn(&mut Job<Own>, &mut Job<Own>) + Sync);
+
+/// [`run_jobs`] for a caller that knows which parts of a gradient are zeros.
+pub fn run_jobs_adding<'a, T: Real, Worker: Send, Own: Send>(
+    workers: &mut [Worker],
+    jobs: &'a mut [Job<Own>],
+    gradient_len: usize,
+    work: Work<T, Worker, Own>,
+    add: Add<Own>,
+) -> Result<&'a mut [T], Error> {
     jobs.iter_mut().try_for_each(|job| job.gradient.reserve::<T>(gradient_len))?;
     // A thread takes a whole branch of the tree of sums, and adds it up while it is in that thread's cache.
     let branch = (jobs.len().next_power_of_two() / workers.len().next_power_of_two()).max(1);
@@ -74,18 +96,18 @@ pub fn run_jobs<'a, T: Real, Worker: Send, Own: Send>(
         for (number, job) in (number * branch..).zip(&mut *jobs) {
             work(worker, number, &mut job.own, job.gradient.take(gradient_len));
         }
-        add_in_pairs::<T, Own>(jobs, 1, gradient_len);
+        add_in_pairs(jobs, 1, add);
     });
-    add_in_pairs::<T, Own>(jobs, branch, gradient_len);
+    add_in_pairs(jobs, branch, add);
     Ok(jobs[0].gradient.take(gradient_len))
 }
 
 /// Moves the gradients of jobs that are `apart` from each other into the first, as a binary tree of sums.
-fn add_in_pairs<T: Real, Own>(jobs: &mut [Job<Own>], mut apart: usize, len: usize) {
+fn add_in_pairs<Own>(jobs: &mut [Job<Own>], mut apart: usize, add: Add<Own>) {
     while apart < jobs.len() {
         for pair in jobs.chunks_mut(2 * apart).filter(|pair| pair.len() > apart) {
             let (left, right) = pair.split_at_mut(apart);
-            move_gradient::<T>(right[0].gradient.take(len), left[0].gradient.take(len));
+            add(&mut right[0], &mut left[0]);
         }
         apart *= 2;
     }

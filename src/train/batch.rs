@@ -4,6 +4,7 @@
 
 use super::loss::{Loss, Term, forms, of_logits};
 use super::metrics::Metrics;
+use super::sparse::{Rows, Sparsity};
 use crate::data::{Augment, Dataset};
 use crate::kernel::Fixed;
 use crate::kernel::rows::{Elements, sum_times_zero};
@@ -11,7 +12,8 @@ use crate::layer::{Context, mix};
 use crate::network::batches::{gather, load, sample_len, shared, split_each, store};
 use crate::network::buffer::Buffer;
 use crate::network::run::{self, PlanOf};
-use crate::network::workers::{Job, MicroBatches, first_of, run_jobs};
+use crate::network::tokens::takes_tokens;
+use crate::network::workers::{Job, MicroBatches, first_of, run_jobs, run_jobs_adding};
 use crate::plan::memory::MemoryPlan;
 use crate::plan::output::{OutputSet, activate};
 use crate::plan::run::{BackwardRun, ForwardRun};
@@ -86,6 +88,7 @@ impl Spare {
 struct Progress {
     state: Buffer,
     metrics: Metrics,
+    rows: Rows,
 }
 
 /// The memory that batches reuse.
@@ -93,6 +96,7 @@ struct Progress {
 pub struct Workers {
     threads: Vec<Worker>,
     jobs: Vec<Job<Progress>>,
+    sparsity: Sparsity,
 }
 
 /// Some time steps of a batch, and all that is needed to run them.
@@ -114,6 +118,9 @@ pub struct Batch<'a, N: Graph, T, L, D: ?Sized> {
     pub seed: u64,
     pub network: core::marker::PhantomData<fn() -> N>,
 }
+
+/// See [`Sparsity::finish`].
+type Parts<'a> = Option<&'a [Range<usize>]>;
 
 /// The most numbers that the step of a tiny network works on.
 pub const TINY: usize = 384;
@@ -175,13 +182,14 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
     }
 
     /// Runs the batch. It returns the gradient of the part of the model that learns, which the caller must leave as zeros.
+    /// If that is sparse, it also returns the parts that may be other than zeros.
     ///
     /// If the plan `IS_CONSTANT`, it is that of training with nothing frozen, and a short network's steps are inlined.
     pub fn run<'w, const IS_CONSTANT: bool>(
         &self,
         workers: &'w mut Workers,
         metrics: &mut Metrics,
-    ) -> Result<&'w mut [T], Error> {
+    ) -> Result<(&'w mut [T], Parts<'w>), Error> {
         let (MicroBatches { size, job: job_size }, state_len) = (self.sizes(), const { run::state_len::<N>() });
         // A micro-batch's state is laid out for all of its sequences, so it keeps them until the last has ended.
         let samples = if D::HAS_STEPS {
@@ -199,23 +207,43 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
             .try_for_each(|job| job.own.state.reserve::<T>(job_size.min(samples).saturating_mul(state_len)))?;
 
         let [start, end] = self.plan.totals.learned;
-        run_jobs(threads, jobs, end - start, &|worker, number, Progress { state, metrics }, gradient| {
+        if const { takes_tokens::<N>() } {
+            let time_steps = (0..samples).map(|position| self.steps_of(position).len()).sum();
+            workers.sparsity.choose(PlanOf::<N>::GRAPH, &self.plan, time_steps);
+        }
+        let sparsity = &workers.sparsity;
+        let work = |worker: &mut Worker, number: usize, progress: &mut Progress, gradient: &mut [T]| {
+            let Progress { state, metrics, rows } = progress;
             let (mut first, end) = (number * job_size, samples.min((number + 1) * job_size));
             let mut state = state.take((end - first) * state_len);
             while first < end {
                 let indices = self.indices.part(first..end.min(first + size));
                 let state = state.split_off_mut(..indices.len() * state_len).expect("it has each sequence's");
-                self.run_micro_batch::<IS_CONSTANT>(indices, gradient, state, worker, metrics);
+                self.run_micro_batch::<IS_CONSTANT>(indices, gradient, state, worker, metrics, |inputs| {
+                    if const { takes_tokens::<N>() } {
+                        sparsity.touch(inputs, rows);
+                    }
+                });
                 first += size;
             }
-        })?;
+        };
+        if const { takes_tokens::<N>() } {
+            run_jobs_adding(threads, jobs, end - start, &work, &|from, to| {
+                let (from_gradient, to_gradient) = (from.gradient.take(end - start), to.gradient.take(end - start));
+                sparsity.move_gradient::<T>(from_gradient, &mut from.own.rows, to_gradient, &mut to.own.rows);
+            })?;
+        } else {
+            run_jobs(threads, jobs, end - start, &work)?;
+        }
         for job in &mut *jobs {
             metrics.absorb(&mut job.own.metrics);
             if !IS_CONSTANT {
                 metrics.absorb_findings(&mut job.own.metrics);
             }
         }
-        Ok(jobs[0].gradient.take(end - start))
+        let Job { gradient, own } = &mut jobs[0];
+        let parts = if const { takes_tokens::<N>() } { workers.sparsity.finish(&mut own.rows) } else { None };
+        Ok((gradient.take(end - start), parts))
     }
 
     /// Whether a step on one sample is so little work that cutting up memory would be most of it.
@@ -232,7 +260,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         let mut on_stack = [T::ZERO; TINY];
         let (state, numbers) = on_stack.split_at_mut(const { run::state_len::<N>() });
         let memory = Memory { numbers, state, tuples: &mut Spare(None) };
-        self.pass::<true>(indices, self.context(indices, 1), gradient, memory, metrics);
+        self.pass::<true>(indices, self.context(indices, 1), gradient, memory, metrics, |_| {});
     }
 
     #[inline(always)]
@@ -243,6 +271,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         state: &mut [T],
         worker: &mut Worker,
         metrics: &mut Metrics,
+        on_backward: impl FnOnce(&[&[T]]),
     ) {
         if const { run::state_len::<N>() > 0 } && self.window.start == 0 {
             bytemuck::fill_zeroes(state);
@@ -261,7 +290,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         let context = Context { sequences: indices.len(), steps: &worker.steps, ..self.context(indices, samples) };
         let memory =
             Memory { numbers: worker.memory.take(self.memory_len(samples)), state, tuples: &mut worker.tuples };
-        self.pass::<IS_CONSTANT>(indices, context, gradient, memory, metrics);
+        self.pass::<IS_CONSTANT>(indices, context, gradient, memory, metrics, on_backward);
     }
 
     #[inline(always)]
@@ -281,7 +310,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         samples.saturating_mul(sample).saturating_add(self.plan.totals.parallel_arena_len(samples))
     }
 
-    /// Forward, loss and backward.
+    /// Forward, loss and backward. If it comes to that, `on_backward` sees the inputs.
     #[inline(always)]
     fn pass<const IS_CONSTANT: bool>(
         &self,
@@ -290,6 +319,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         gradient: &mut [T],
         memory: Memory<T>,
         metrics: &mut Metrics,
+        on_backward: impl FnOnce(&[&[T]]),
     ) {
         let (Memory { mut numbers, state, tuples }, samples) = (memory, context.samples);
         let mut inputs = split_each::<N::Inputs, T>(&mut numbers, samples);
@@ -334,6 +364,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         if !metrics.loss.is_finite() || self.weight == 0.0 {
             return;
         }
+        on_backward(inputs);
         let dy = shared::<N::Outputs, T>(dy.as_ref());
         let dlogits = run::logit_gradients::<N, T>(y.as_ref(), dy.as_ref(), Self::OF_LOGITS, dlogits.as_mut());
         let backward = BackwardRun {

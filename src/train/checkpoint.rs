@@ -40,7 +40,8 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
     /// ```
     ///
     /// # Errors
-    /// If the model or the state is not finite, because such a checkpoint would not load.
+    /// If the model or the state is not finite, or two of the optimiser's slots have one name, because such
+    /// a checkpoint would not load.
     pub fn checkpoint<N: Graph, T: Real>(&mut self, model: &Model<N, T>) -> Result<Weights, Error>
     where
         Store: Storage<R, N, T>,
@@ -51,6 +52,9 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
             return Err(Error::Invalid("the optimiser's state is not finite"));
         }
         for (slot, name) in R::SLOTS.iter().enumerate() {
+            if R::SLOTS[..slot].contains(name) {
+                return Err(Error::Content(format!("the optimiser has two slots named `{name}`")));
+            }
             let selection = Selection { prefix: &format!("{OPTIMIZER_PREFIX}{name}."), only_trained: true };
             weights.export(N::DESCRIPTION, &state[slot * model.block().len()..], selection);
         }

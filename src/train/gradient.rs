@@ -5,7 +5,7 @@ use crate::kernel::matrix::Sizes;
 use crate::kernel::{Constant, Fixed, Plan, Varying, Vector, kernel, spans, unrolled};
 use crate::layer::visit::{Position, Root, Sparse, Visitor};
 use crate::layer::{Description, Layer, Parameter, Role, aligned};
-use crate::network::run::PlanOf;
+use crate::network::{run::PlanOf, tokens::takes_tokens};
 use crate::{Graph, Real, Shape, plan};
 use core::marker::PhantomData;
 use core::ops::Range;
@@ -20,6 +20,8 @@ pub(super) struct Gradient<'a, T> {
     pub frozen: &'a [Range<usize>],
     /// How many samples dense layers kept [`Factors`] of, or zero if they kept none.
     pub factored_samples: usize,
+    /// The parts of `numbers` that may be other than zeros, in order, if a batch touched few of an embedding's rows.
+    pub parts: Option<&'a [Range<usize>]>,
 }
 
 impl<T: Real> Gradient<'_, T> {
@@ -35,15 +37,34 @@ impl<T: Real> Gradient<'_, T> {
         &mut self.numbers[tensor.start - self.start..][..tensor.len()]
     }
 
+    #[inline(always)]
+    pub fn is_sparse<N: Graph>(&self) -> bool {
+        (const { takes_tokens::<N>() }) && self.parts.is_some()
+    }
+
+    /// Visits what may be other than zeros of a tensor that learns: its range in the model, and its gradient.
+    #[inline(always)]
+    pub fn each_part<N: Graph>(&mut self, tensor: Range<usize>, mut visit: impl FnMut(Range<usize>, &mut [T])) {
+        let (true, Some(parts)) = (const { takes_tokens::<N>() }, self.parts) else {
+            return visit(tensor.clone(), self.of(&tensor));
+        };
+        let start = self.start;
+        let first = parts.partition_point(|part| start + part.end <= tensor.start);
+        for part in parts[first..].iter().take_while(|part| start + part.start < tensor.end) {
+            let part = tensor.start.max(start + part.start)..tensor.end.min(start + part.end);
+            visit(part.clone(), self.of(&part));
+        }
+    }
+
     #[inline]
     pub fn factors(&self, tensor: &Parameter) -> Option<Factors> {
         factors(tensor, self.factored_samples)
     }
 
     /// The square of the norm, or a bound on it if there are factors. It is NaN if a statistic is not finite.
-    pub fn squared_norm(&mut self, network: &'static Description) -> f64 {
+    pub fn squared_norm<N: Graph>(&mut self) -> f64 {
         let mut sum = 0.0;
-        network.each_tensor(|_, tensor, range| {
+        N::DESCRIPTION.each_tensor(|_, tensor, range| {
             sum += match (tensor.role, self.factors(tensor)) {
                 (role, _) if role == Role::Fixed || self.is_frozen(&range) => 0.0,
                 (_, Some(factors)) => {
@@ -51,7 +72,11 @@ impl<T: Real> Gradient<'_, T> {
                     let [x, dy] = factors.split(self.of(&range));
                     (1.0 + sum_squares(x)) * sum_squares(dy)
                 }
-                (Role::Trained, None) => sum_squares(self.of(&range)),
+                (Role::Trained, None) => {
+                    let mut sum = 0.0;
+                    self.each_part::<N>(range, |_, gradient| sum += sum_squares(gradient));
+                    sum
+                }
                 _ => 0.0 * sum_squares(self.of(&range)),
             };
         });

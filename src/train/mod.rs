@@ -3,17 +3,19 @@
 mod binary;
 mod combined;
 mod cross_entropy;
+mod custom;
 mod gradient;
 mod loss;
 pub mod optimizer;
 mod regression;
+mod rms_prop;
 mod rules;
 
 pub use binary::BinaryCrossEntropy;
 pub use combined::Scaled;
 pub use cross_entropy::{CrossEntropy, CrossEntropyWith, Weighted};
 pub use loss::{Loss, Prediction, Takes};
-pub use optimizer::{Adam, AdamW, Optimizer, Sgd};
+pub use optimizer::{Adam, AdamW, Optimizer, RmsProp, Sgd};
 pub use regression::{Huber, Mae, Mse};
 
 #[cfg(feature = "alloc")]
@@ -34,6 +36,8 @@ mod freeze;
 mod history;
 #[cfg(feature = "alloc")]
 mod metrics;
+#[cfg(feature = "alloc")]
+mod sparse;
 #[cfg(feature = "alloc")]
 mod trainer;
 

@@ -1,16 +1,20 @@
 //! Optimisers, and the types that spell their variants.
 
+pub use super::custom::{Custom, TensorStep, Update};
 use super::gradient::{Gradient, Whole, has_factors, sum_squares};
+pub use super::rms_prop::{MeanSquare, RmsProp};
 pub use super::rules::{Descent, Moments, Rule, Velocity};
-use super::rules::{Slices, Step, largest_gradient, largest_rate};
+use super::rules::{Slices, Step, largest_gradient, largest_rate, require};
 use crate::kernel::{Fixed, Varying};
 use crate::layer::Role;
 #[cfg(feature = "alloc")]
 use crate::network::buffer::Buffer;
-use crate::network::numbers_mut;
+use crate::network::{numbers_mut, tokens::takes_tokens};
 use crate::{Error, Gradients, Graph, Model, Real};
+use core::ops::Range;
 
-/// Changes a model by its gradients. It is made as [`Sgd`], [`Adam`] or [`AdamW`], with PyTorch's formulas.
+/// Changes a model by its gradients. It is made as [`Sgd`], [`Adam`], [`AdamW`] or [`RmsProp`], with PyTorch's
+/// formulas, or as [`custom`](Self::custom) with your own.
 ///
 /// What it remembers of each parameter is on the heap, unless it is made [`inline`](Self::inline). It starts afresh
 /// if it is given a model of another network.
@@ -47,7 +51,7 @@ pub type Adam = Optimizer<Moments<false>>;
 pub type AdamW = Optimizer<Moments<true>>;
 
 impl<R> Optimizer<R> {
-    const fn with(rule: R, rate: f64) -> Self {
+    pub(super) const fn with(rule: R, rate: f64) -> Self {
         Self {
             rule,
             rate,
@@ -55,6 +59,13 @@ impl<R> Optimizer<R> {
             settings: Settings { l1: 0.0, l2: 0.0, largest_norm: f64::INFINITY },
             counts: Counts::ZERO,
         }
+    }
+}
+
+impl<R, Rate> Optimizer<R, Rate> {
+    pub(super) fn with_rule<New>(self, rule: New) -> Optimizer<New, Rate> {
+        let Self { rate, store, settings, counts, .. } = self;
+        Optimizer { rule, rate, store, settings, counts }
     }
 }
 
@@ -68,8 +79,7 @@ impl Sgd {
 impl<Rate> Optimizer<Descent, Rate> {
     /// Moves by a velocity, which keeps this share of itself each step and gains the gradient.
     pub fn momentum(self, momentum: f64) -> Optimizer<Velocity, Rate> {
-        let Self { rate, store, settings, counts, .. } = self;
-        Optimizer { rule: Velocity { momentum, is_nesterov: false }, rate, store, settings, counts }
+        self.with_rule(Velocity { momentum, is_nesterov: false })
     }
 
     /// [`momentum`](Self::momentum) that looks one step ahead.
@@ -144,7 +154,7 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
 
     /// Adds `strength * w` to each gradient, the slope of `strength / 2 * Σ w²`.
     ///
-    /// It is the `weight_decay` of PyTorch's `SGD` and `Adam`.
+    /// It is the `weight_decay` of PyTorch's `SGD`, `Adam` and `RMSprop`.
     pub const fn l2(mut self, strength: f64) -> Self {
         self.settings.l2 = strength;
         self
@@ -197,7 +207,8 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
     where
         Store: Storage<R, N, T>,
     {
-        let gradient = Gradient { numbers: gradients.block_mut(), start: 0, frozen: &[], factored_samples: 0 };
+        let gradient =
+            Gradient { numbers: gradients.block_mut(), start: 0, frozen: &[], factored_samples: 0, parts: None };
         self.check::<T>().and_then(|()| self.apply(model, gradient)).inspect_err(|_| gradients.clear())
     }
 
@@ -205,26 +216,26 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
     #[inline]
     pub(super) fn check<T: Real>(&self) -> Result<(), Error> {
         let (Settings { l1, l2, largest_norm, .. }, rate) = (self.settings, self.rate());
-        if !(0.0..largest_rate::<T>()).contains(&rate) {
-            Err(Error::Invalid("the rate must be finite, not negative, and in `f32` below 1e11"))
-        } else if !(self.rule.is_valid(rate) && l1 >= 0.0 && l2 >= 0.0 && largest_norm > 0.0) {
-            Err(Error::Invalid(
-                "momentum and betas must be from 0 to below 1, epsilon and the clipping norm above 0, penalties not \
-                 negative, and the weight decay at most 2 / rate",
-            ))
-        } else {
-            Ok(())
-        }
+        let is_rate_valid = (0.0..largest_rate::<T>()).contains(&rate);
+        require(is_rate_valid, "the rate must be finite, not negative, and in `f32` below 1e11")?;
+        require(
+            l1 >= 0.0 && l2 >= 0.0 && largest_norm > 0.0,
+            "penalties must not be negative, and the clipping norm must be above 0",
+        )?;
+        self.rule.check(rate)
     }
 
     /// Whether a step only subtracts `rate` times the gradient, so that the gradient may be kept as factors.
     #[inline]
     #[cfg_attr(not(feature = "alloc"), expect(dead_code))]
     pub(super) fn is_plain(&self) -> bool {
-        R::SLOTS.is_empty()
-            && self.settings.l1 == 0.0
-            && self.settings.l2 == 0.0
-            && self.settings.largest_norm == f64::INFINITY
+        self.moves_only_by_gradient() && self.settings.largest_norm == f64::INFINITY
+    }
+
+    /// Whether a number whose gradient is zero stays as it is.
+    #[inline]
+    fn moves_only_by_gradient(&self) -> bool {
+        R::IS_DESCENT && self.settings.l1 == 0.0 && self.settings.l2 == 0.0
     }
 
     /// The rule's slots, one after another.
@@ -247,12 +258,15 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
         Store: Storage<R, N, T>,
     {
         let (values, network, Settings { l1, l2, largest_norm }) = (model.block_mut(), N::DESCRIPTION, self.settings);
-        let is_factored = const { R::SLOTS.is_empty() && has_factors(N::DESCRIPTION) } && gradient.factored_samples > 0;
-        let is_uniform = const { !N::DESCRIPTION.has_buffers } && gradient.frozen.is_empty() && !is_factored;
+        let is_factored = const { R::IS_DESCENT && has_factors(N::DESCRIPTION) } && gradient.factored_samples > 0;
+        let is_uniform = const { R::IS_ELEMENTWISE && !N::DESCRIPTION.has_buffers }
+            && gradient.frozen.is_empty()
+            && !is_factored
+            && !gradient.is_sparse::<N>();
         let norm = libm::sqrt(if is_uniform {
             Whole::<N>::sum_squares(gradient.numbers)
         } else {
-            gradient.squared_norm(network)
+            gradient.squared_norm::<N>()
         });
         let clip = if largest_norm == f64::INFINITY { 1.0 } else { clip_factor(norm, largest_norm) };
         let penalty = l1 + if l2 > 0.0 { l2 * libm::sqrt(sum_squares(values)) } else { 0.0 };
@@ -260,26 +274,28 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
             return Err(Error::Overflow);
         }
 
+        let skips_zeros = gradient.is_sparse::<N>() && self.moves_only_by_gradient();
         let (state, counts) = (self.store.state(&mut self.counts), &mut self.counts);
         let rate = self.rate.at(counts.steps);
         counts.steps += 1;
         let step = Step { count: counts.steps, rate, clip: T::of(clip), l1: T::of(l1), l2: T::of(l2) };
-        let (first, second) = state.split_at_mut(if R::SLOTS.is_empty() { 0 } else { network.block });
-        if is_uniform && const { R::SLOTS.is_empty() } {
+        let stride = network.block;
+        if is_uniform && const { R::IS_DESCENT } {
             Whole::<N>::each_part(
                 #[inline(always)]
                 |part| {
                     let slices = Slices {
                         gradient: &mut gradient.numbers[part.clone()],
                         values: &mut values[part],
-                        slots: [&mut [], &mut []],
+                        state: &mut [],
+                        stride,
                     };
                     self.rule.update(Fixed::<Whole<N>>::PLAN, step, slices);
                 },
             );
             return Ok(());
         } else if is_uniform && counts.are_equal() {
-            self.rule.update(Varying(()), step, Slices { values, gradient: gradient.numbers, slots: [first, second] });
+            self.rule.update(Varying(()), step, Slices { values, gradient: gradient.numbers, state, stride });
             return Ok(());
         } else if const { N::DESCRIPTION.has_buffers } {
             gradient.move_statistics(network, values);
@@ -288,17 +304,19 @@ impl<R: Rule, Rate: Schedule, Store> Optimizer<R, Rate, Store> {
             if tensor.role == Role::Trained && gradient.is_frozen(&range) {
                 counts.skip(range.start);
             } else if tensor.role == Role::Trained && gradient.factors(tensor).is_none() {
-                let slot = |slot: usize| if slot < R::SLOTS.len() { range.clone() } else { 0..0 };
-                let (step, slots) =
-                    (Step { count: counts.of(range.start), ..step }, [&mut first[slot(0)], &mut second[slot(1)]]);
-                self.rule.update(
-                    Varying(()),
-                    step,
-                    Slices { gradient: gradient.of(&range), values: &mut values[range], slots },
-                );
+                let step = Step { count: counts.of(range.start), ..step };
+                let mut update = |part: Range<usize>, gradient: &mut [T]| {
+                    let state = state.get_mut(part.start..).unwrap_or_default();
+                    self.rule.update(Varying(()), step, Slices { values: &mut values[part], gradient, state, stride });
+                };
+                if const { takes_tokens::<N>() } && skips_zeros {
+                    gradient.each_part::<N>(range, update);
+                } else {
+                    update(range.clone(), gradient.of(&range));
+                }
             }
         });
-        if const { R::SLOTS.is_empty() && has_factors(N::DESCRIPTION) } {
+        if const { R::IS_DESCENT && has_factors(N::DESCRIPTION) } {
             gradient.descend_by_factors::<N>(values, rate);
         }
         Ok(())

@@ -1,8 +1,8 @@
 //! The update rules of the optimisers, with PyTorch's formulas.
 
 use super::regression::sign;
-use crate::Real;
 use crate::kernel::{Element, Plan, Span, Varying, Vector, kernel, spans};
+use crate::{Error, Real};
 use bytemuck::Pod;
 
 /// What every rule is told about one step.
@@ -21,11 +21,27 @@ pub struct Step<T> {
 pub struct Slices<'a, T> {
     pub values: &'a mut [T],
     pub gradient: &'a mut [T],
-    /// The rule's state; a slot that it does not use is empty.
-    pub slots: [&'a mut [T]; 2],
+    /// The rule's state, from where the first slot has that of these values. The slots lie `stride` apart.
+    pub state: &'a mut [T],
+    pub stride: usize,
 }
 
-/// How an optimiser turns gradients into changes. Name it to be generic over optimisers; it cannot be implemented.
+impl<'a, T> Slices<'a, T> {
+    /// The values, their gradient and each slot, all of one length.
+    #[inline(always)]
+    pub(super) fn split<const SLOTS: usize>(self) -> (&'a mut [T], &'a mut [T], [&'a mut [T]; SLOTS]) {
+        let Self { values, gradient, mut state, stride } = self;
+        let len = values.len();
+        let slots = core::array::from_fn(
+            #[inline(always)]
+            |_| &mut state.split_off_mut(..stride.min(state.len())).unwrap_or_default()[..len],
+        );
+        (values, &mut gradient[..len], slots)
+    }
+}
+
+/// How an optimiser turns gradients into changes. Name it to be generic over optimisers. To write one, implement
+/// [`Update`](super::optimizer::Update).
 pub trait Rule: Copy + 'static {
     /// PyTorch's name for each number that it keeps for each parameter.
     #[doc(hidden)]
@@ -33,11 +49,22 @@ pub trait Rule: Copy + 'static {
     /// One `Block` for each slot.
     #[doc(hidden)]
     type State<Block: Pod>: Pod;
+    /// Whether it only subtracts the rate times the gradient.
+    #[doc(hidden)]
+    const IS_DESCENT: bool = false;
+    /// Whether it treats every number alike and keeps zeros as they are, so that it can take a whole model at once.
+    #[doc(hidden)]
+    const IS_ELEMENTWISE: bool = true;
 
     #[doc(hidden)]
-    fn is_valid(&self, rate: f64) -> bool;
+    fn check(&self, rate: f64) -> Result<(), Error>;
     #[doc(hidden)]
     fn update<T: Real>(&self, plan: impl Plan<()>, step: Step<T>, slices: Slices<T>);
+}
+
+#[inline(always)]
+pub(super) fn require(is_met: bool, requirement: &'static str) -> Result<(), Error> {
+    if is_met { Ok(()) } else { Err(Error::Invalid(requirement)) }
 }
 
 /// The rule of [`Sgd`](crate::Sgd) without momentum.
@@ -62,9 +89,11 @@ pub struct Moments<const DECOUPLED: bool> {
 impl Rule for Descent {
     const SLOTS: &'static [&'static str] = &[];
     type State<Block: Pod> = [Block; 0];
+    const IS_DESCENT: bool = true;
 
-    fn is_valid(&self, _: f64) -> bool {
-        true
+    #[inline]
+    fn check(&self, _: f64) -> Result<(), Error> {
+        Ok(())
     }
 
     #[inline(always)]
@@ -77,8 +106,9 @@ impl Rule for Velocity {
     const SLOTS: &'static [&'static str] = &["momentum_buffer"];
     type State<Block: Pod> = [Block; 1];
 
-    fn is_valid(&self, _: f64) -> bool {
-        (0.0..1.0).contains(&self.momentum)
+    #[inline]
+    fn check(&self, _: f64) -> Result<(), Error> {
+        require((0.0..1.0).contains(&self.momentum), "momentum must be from 0 to below 1")
     }
 
     #[inline]
@@ -91,9 +121,13 @@ impl<const DECOUPLED: bool> Rule for Moments<DECOUPLED> {
     const SLOTS: &'static [&'static str] = &["exp_avg", "exp_avg_sq"];
     type State<Block: Pod> = [Block; 2];
 
-    fn is_valid(&self, rate: f64) -> bool {
+    #[inline]
+    fn check(&self, rate: f64) -> Result<(), Error> {
         let is_shrinking = self.decay >= 0.0 && rate * self.decay <= 2.0;
-        self.betas.iter().all(|beta| (0.0..1.0).contains(beta)) && self.epsilon > 0.0 && is_shrinking
+        require(
+            self.betas.iter().all(|beta| (0.0..1.0).contains(beta)) && self.epsilon > 0.0 && is_shrinking,
+            "betas must be from 0 to below 1, epsilon above 0, and the weight decay from 0 to at most 2 / rate",
+        )
     }
 
     #[inline]
@@ -108,7 +142,7 @@ kernel!(fn adapt(plan: Moments<true>, step: Step<T>, slices: Slices<T>) = with_m
 
 /// Takes the gradient, clipped and with the penalties, and leaves zeros.
 #[inline(always)]
-fn take<V: Vector>(zero: V, step: &Step<V::Real>, value: V, gradient: &mut [V::Real], span: Span) -> V {
+pub(super) fn take<V: Vector>(zero: V, step: &Step<V::Real>, value: V, gradient: &mut [V::Real], span: Span) -> V {
     let taken = value.mul_add(zero.splat(step.l2), zero.read(gradient, span) * zero.splat(step.clip));
     zero.write(gradient, span);
     if step.l1 == V::Real::ZERO { taken } else { sign(value).mul_add(zero.splat(step.l1), taken) }
@@ -116,12 +150,12 @@ fn take<V: Vector>(zero: V, step: &Step<V::Real>, value: V, gradient: &mut [V::R
 
 /// A running average whose gradient has stopped decays forever. Arithmetic on subnormal numbers is slow, so it is
 /// cut to zero below this, well before it gets there.
-const fn negligible<T: Real>() -> f64 {
+pub(super) const fn negligible<T: Real>() -> f64 {
     if T::IS_DOUBLE { 1e-290 } else { 1e-30 }
 }
 
 #[inline(always)]
-fn flushed<V: Vector>(x: V, below: V) -> V {
+pub(super) fn flushed<V: Vector>(x: V, below: V) -> V {
     V::select(x.abs().less(below), x.constant(0.0), x)
 }
 
@@ -147,8 +181,7 @@ fn plain<V: Vector>(zero: V, _: impl Plan<()>, step: Step<V::Real>, Slices { val
 
 #[inline(always)]
 fn with_momentum<V: Vector>(zero: V, plan: impl Plan<Velocity>, step: Step<V::Real>, slices: Slices<V::Real>) {
-    let Slices { values, gradient, slots: [velocities, _] } = slices;
-    let (gradient, velocities) = (&mut gradient[..values.len()], &mut velocities[..values.len()]);
+    let (values, gradient, [velocities]) = slices.split();
     let (rate, momentum) = (zero.constant(-step.rate), zero.constant(plan.get().momentum));
     let smallest = zero.constant(negligible::<V::Real>());
     spans!(V, values.len(), |span| {
@@ -174,10 +207,8 @@ fn power(mut base: f64, mut exponent: u64) -> f64 {
 
 #[inline(always)]
 fn with_moments<V: Vector>(zero: V, plan: impl Plan<Moments<true>>, step: Step<V::Real>, slices: Slices<V::Real>) {
-    let (Slices { values, gradient, slots: [means, squares] }, Moments { betas, epsilon, decay }) =
-        (slices, plan.get());
-    let (gradient, means, squares) =
-        (&mut gradient[..values.len()], &mut means[..values.len()], &mut squares[..values.len()]);
+    let (values, gradient, [means, squares]) = slices.split();
+    let Moments { betas, epsilon, decay } = plan.get();
     // The averages start from zero, so early ones are too small by these factors.
     let (first_bias, second_bias) = (1.0 - power(betas[0], step.count), 1.0 - power(betas[1], step.count));
     let (rate, unbias) = (zero.constant(-step.rate / first_bias), zero.constant(1.0 / second_bias));

@@ -356,18 +356,18 @@ impl<L, R: Rule, Rate: Schedule, Store, Net> Trainer<L, R, Rate, Store, Net> {
 
         let mut metrics = Metrics { weight: batch.weight, ..Metrics::default() };
         let mut on_stack;
-        let numbers = if const { IS_TINY } {
+        let (numbers, parts) = if const { IS_TINY } {
             on_stack = [T::ZERO; TINY];
             let gradient = &mut on_stack[totals.learned[0]..totals.learned[1]];
             batch.run_tiny(gradient, &mut metrics);
-            gradient
+            (gradient, None)
         } else if const { Net::MAY_FREEZE } {
             batch.run::<false>(&mut self.workers, &mut metrics)?
         } else {
             batch.run::<true>(&mut self.workers, &mut metrics)?
         };
         let factored_samples = if keeps_factors { indices.len() } else { 0 };
-        let gradient = Gradient { numbers, start: totals.learned[0], frozen, factored_samples };
+        let gradient = Gradient { numbers, start: totals.learned[0], frozen, factored_samples, parts };
         if !metrics.loss.is_finite() || metrics.weight > 0.0 && self.optimizer.apply(model, gradient).is_err() {
             bytemuck::fill_zeroes(numbers);
             return Err(Error::Diverged { epoch: self.position[0] + 1, batch: self.position[1] + 1 });
