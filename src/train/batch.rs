@@ -4,7 +4,7 @@
 
 use super::loss::{Loss, Term, forms, of_logits};
 use super::metrics::Metrics;
-use super::sparse::{Rows, Sparsity};
+use super::sparse::{Seen, Shared, Sparsity};
 use crate::data::{Augment, Dataset};
 use crate::kernel::Fixed;
 use crate::kernel::rows::{Elements, sum_times_zero};
@@ -88,7 +88,7 @@ impl Spare {
 struct Progress {
     state: Buffer,
     metrics: Metrics,
-    rows: Rows,
+    seen: Seen,
 }
 
 /// The memory that batches reuse.
@@ -119,7 +119,7 @@ pub struct Batch<'a, N: Graph, T, L, D: ?Sized> {
     pub network: core::marker::PhantomData<fn() -> N>,
 }
 
-/// See [`Sparsity::finish`].
+/// See [`Sparsity::collect`].
 type Parts<'a> = Option<&'a [Range<usize>]>;
 
 /// The most numbers that the step of a tiny network works on.
@@ -208,29 +208,25 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
 
         let [start, end] = self.plan.totals.learned;
         if const { takes_tokens::<N>() } {
-            let time_steps = (0..samples).map(|position| self.steps_of(position).len()).sum();
-            workers.sparsity.choose(PlanOf::<N>::GRAPH, &self.plan, time_steps);
+            let time_steps = (0..job_size.min(samples)).map(|position| self.steps_of(position).len()).sum();
+            workers.sparsity.choose::<T>(PlanOf::<N>::GRAPH, &self.plan, time_steps)?;
         }
-        let sparsity = &workers.sparsity;
+        let sparse = if const { takes_tokens::<N>() } { Some(workers.sparsity.share()) } else { None };
         let work = |worker: &mut Worker, number: usize, progress: &mut Progress, gradient: &mut [T]| {
-            let Progress { state, metrics, rows } = progress;
+            let Progress { state, metrics, seen } = progress;
             let (mut first, end) = (number * job_size, samples.min((number + 1) * job_size));
             let mut state = state.take((end - first) * state_len);
             while first < end {
                 let indices = self.indices.part(first..end.min(first + size));
                 let state = state.split_off_mut(..indices.len() * state_len).expect("it has each sequence's");
-                self.run_micro_batch::<IS_CONSTANT>(indices, gradient, state, worker, metrics, |inputs| {
-                    if const { takes_tokens::<N>() } {
-                        sparsity.touch(inputs, rows);
-                    }
-                });
+                let sparse = sparse.as_ref().map(|sparse| (sparse, &mut *seen));
+                self.run_micro_batch::<IS_CONSTANT>(indices, gradient, state, worker, metrics, sparse);
                 first += size;
             }
         };
-        if const { takes_tokens::<N>() } {
+        if let Some(sparse) = &sparse {
             run_jobs_adding(threads, jobs, end - start, &work, &|from, to| {
-                let (from_gradient, to_gradient) = (from.gradient.take(end - start), to.gradient.take(end - start));
-                sparsity.move_gradient::<T>(from_gradient, &mut from.own.rows, to_gradient, &mut to.own.rows);
+                sparse.move_dense_parts(from.gradient.take(end - start), to.gradient.take(end - start));
             })?;
         } else {
             run_jobs(threads, jobs, end - start, &work)?;
@@ -241,9 +237,11 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
                 metrics.absorb_findings(&mut job.own.metrics);
             }
         }
-        let Job { gradient, own } = &mut jobs[0];
-        let parts = if const { takes_tokens::<N>() } { workers.sparsity.finish(&mut own.rows) } else { None };
-        Ok((gradient.take(end - start), parts))
+        let parts = match const { takes_tokens::<N>() } {
+            true => workers.sparsity.collect::<T, _>(jobs, end - start, |progress| &mut progress.seen),
+            false => None,
+        };
+        Ok((jobs[0].gradient.take(end - start), parts))
     }
 
     /// Whether a step on one sample is so little work that cutting up memory would be most of it.
@@ -260,7 +258,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         let mut on_stack = [T::ZERO; TINY];
         let (state, numbers) = on_stack.split_at_mut(const { run::state_len::<N>() });
         let memory = Memory { numbers, state, tuples: &mut Spare(None) };
-        self.pass::<true>(indices, self.context(indices, 1), gradient, memory, metrics, |_| {});
+        self.pass::<true>(indices, self.context(indices, 1), gradient, memory, metrics, None);
     }
 
     #[inline(always)]
@@ -271,7 +269,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         state: &mut [T],
         worker: &mut Worker,
         metrics: &mut Metrics,
-        on_backward: impl FnOnce(&[&[T]]),
+        sparse: Option<(&Shared<T>, &mut Seen)>,
     ) {
         if const { run::state_len::<N>() > 0 } && self.window.start == 0 {
             bytemuck::fill_zeroes(state);
@@ -290,7 +288,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         let context = Context { sequences: indices.len(), steps: &worker.steps, ..self.context(indices, samples) };
         let memory =
             Memory { numbers: worker.memory.take(self.memory_len(samples)), state, tuples: &mut worker.tuples };
-        self.pass::<IS_CONSTANT>(indices, context, gradient, memory, metrics, on_backward);
+        self.pass::<IS_CONSTANT>(indices, context, gradient, memory, metrics, sparse);
     }
 
     #[inline(always)]
@@ -310,7 +308,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         samples.saturating_mul(sample).saturating_add(self.plan.totals.parallel_arena_len(samples))
     }
 
-    /// Forward, loss and backward. If it comes to that, `on_backward` sees the inputs.
+    /// Forward, loss and backward.
     #[inline(always)]
     fn pass<const IS_CONSTANT: bool>(
         &self,
@@ -319,7 +317,7 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         gradient: &mut [T],
         memory: Memory<T>,
         metrics: &mut Metrics,
-        on_backward: impl FnOnce(&[&[T]]),
+        sparse: Option<(&Shared<T>, &mut Seen)>,
     ) {
         let (Memory { mut numbers, state, tuples }, samples) = (memory, context.samples);
         let mut inputs = split_each::<N::Inputs, T>(&mut numbers, samples);
@@ -364,7 +362,14 @@ impl<N: Graph, T: Real, L: Loss<N::Outputs, D::Target, T>, D: Dataset<N::Inputs,
         if !metrics.loss.is_finite() || self.weight == 0.0 {
             return;
         }
-        on_backward(inputs);
+        let renumbered;
+        let inputs = match sparse {
+            Some((sparse, seen)) if const { takes_tokens::<N>() } => {
+                renumbered = N::Inputs::each(|input| sparse.renumber(input, inputs[input], seen));
+                renumbered.as_ref()
+            }
+            _ => inputs,
+        };
         let dy = shared::<N::Outputs, T>(dy.as_ref());
         let dlogits = run::logit_gradients::<N, T>(y.as_ref(), dy.as_ref(), Self::OF_LOGITS, dlogits.as_mut());
         let backward = BackwardRun {

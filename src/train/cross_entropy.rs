@@ -129,6 +129,8 @@ option_methods! { [] CrossEntropy; [const N: usize] Weighted<N>; }
 
 /// The settings of a cross-entropy. Those that a type lacks are constants, and cost it nothing.
 trait Settings {
+    const IS_WEIGHTED: bool = false;
+
     #[inline(always)]
     fn class_weight(&self, _class: usize) -> f64 {
         1.0
@@ -181,10 +183,12 @@ trait Settings {
         gradient: &mut Tensor1<N, T>,
     ) -> T {
         let share = |class| (class, self.label_share::<N, T>(class, label));
-        if self.smoothing() == 0.0 {
+        if self.smoothing() == 0.0 || !self.counts(label) {
             cross_entropy(logits, core::iter::once(share(label)), gradient)
-        } else {
+        } else if Self::IS_WEIGHTED {
             cross_entropy(logits, (0..N).map(share), gradient)
+        } else {
+            smoothed(logits, label, self.smoothing(), gradient)
         }
     }
 
@@ -216,6 +220,8 @@ trait Settings {
 impl Settings for CrossEntropy {}
 
 impl<const N: usize> Settings for Weighted<N> {
+    const IS_WEIGHTED: bool = true;
+
     #[inline(always)]
     fn class_weight(&self, class: usize) -> f64 {
         self.0[class]
@@ -223,6 +229,8 @@ impl<const N: usize> Settings for Weighted<N> {
 }
 
 impl<L: Settings> Settings for CrossEntropyWith<L> {
+    const IS_WEIGHTED: bool = L::IS_WEIGHTED;
+
     #[inline(always)]
     fn class_weight(&self, class: usize) -> f64 {
         self.base.class_weight(class)
@@ -265,6 +273,22 @@ fn cross_entropy<const N: usize, T: Real>(
     let loss = if total == T::ZERO { loss + gradient[0] * total } else { loss };
     exponentiate(plan, total, gradient.as_mut_slice());
     shares.for_each(|(class, share)| gradient[class] -= share);
+    loss
+}
+
+/// [`cross_entropy`] of a smoothed label. Every class has the same share of the smoothing, so it works on whole vectors.
+fn smoothed<const N: usize, T: Real>(
+    logits: &Tensor1<N, T>,
+    label: usize,
+    smoothing: f64,
+    gradient: &mut Tensor1<N, T>,
+) -> T {
+    let (plan, kept, each) = (Fixed::<Channels<Shape1<N>>>::PLAN, T::of(1.0 - smoothing), T::of(smoothing / N as f64));
+    log_softmax(plan, Some(logits.as_slice()), gradient.as_mut_slice());
+    let loss = T::ZERO - (kept * gradient[label] + each * gradient.sum());
+    exponentiate(plan, T::ONE, gradient.as_mut_slice());
+    gradient.iter_mut().for_each(|slope| *slope -= each);
+    gradient[label] -= kept;
     loss
 }
 

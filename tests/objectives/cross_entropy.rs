@@ -119,6 +119,8 @@ fn the_gradients_agree_with_finite_differences() {
     let loss = CrossEntropy.weighted(WEIGHTS).label_smoothing(0.3).ignore(9);
     check_loss_gradients(&loss, &samples::<Steps, f64>("y", 1)[0], &[6, 9, 3, 0, 0]).unwrap();
     check_loss_gradients(&loss, &samples::<Shape1<7>, f64>("y", 1)[0], &4).unwrap();
+    let unweighted = CrossEntropy.label_smoothing(0.3).ignore(9);
+    check_loss_gradients(&unweighted, &samples::<Steps, f64>("y", 1)[0], &[6, 9, 3, 0, 0]).unwrap();
     shapewise::check_gradients::<Odds>(1).unwrap();
     shapewise::check_gradients::<Logarithms>(1).unwrap();
 }

@@ -8,9 +8,9 @@ use shapewise::prelude::*;
 network! {
     struct Table: Tokens<3> -> Shape1<3> { Embedding<20_000, 5>, Flatten, Dense<15, 256>, Tanh, Dense<256, 3> }
 
-    /// Tables before, between and after other tensors. Two read one input, and one is too small to go by rows.
+    /// Tables before, between and after other tensors. Two read one input, and the smaller ones go by rows in small batches only.
     struct Several: (text: Tokens<3>, speaker: Token) -> Shape1<3> {
-        words: Embedding<9001, 3>(text), flat: Flatten, small: Embedding<700, 2>(speaker), Concat(flat, small),
+        words: Embedding<9001, 3>(text), flat: Flatten, small: Embedding<70, 2>(speaker), Concat(flat, small),
         Dense<11, 256>, hidden: Tanh, middle: Embedding<9001, 1>(text), again: Flatten, head: Dense<256, 3>(hidden),
         last: Embedding<4000, 3>(speaker), Add(head, again, last),
     }
@@ -38,9 +38,9 @@ fn sgd_and_dense_adam_train_as_in_pytorch_on_any_threads() {
     compare("table_adam", || Adam::new(0.01));
 }
 
-/// Batches of one sample, of several jobs, and of so many that every table is swept.
+/// Batches of one sample, and of several jobs.
 fn batches() -> impl Iterator<Item = (Vec<([u32; 3], u32)>, Vec<usize>)> {
-    let speakers = integers("speaker", 700, 2000).into_iter().map(|speaker| speaker as u32);
+    let speakers = integers("speaker", 70, 2000).into_iter().map(|speaker| speaker as u32);
     let mut inputs: Vec<_> = sentences(2000, 9001.0).into_iter().zip(speakers).collect();
     inputs[0].0 = [9000, 0, 9000];
     let mut samples = inputs.into_iter().zip(integers("labels", 3, 2000));
@@ -82,6 +82,22 @@ fn frozen_tables_stay_and_the_rest_learn_as_before() {
             assert_close(name, &some.values(name).unwrap(), &expected.values(name).unwrap(), 1e-10);
         }
     }
+}
+
+#[test]
+fn streams_of_tokens_learn_alike_from_a_small_table_and_from_the_same_rows_of_a_large_one() {
+    network! { struct Small: Token -> Shape1<3> { Embedding<4, 2>, Gru<2, 40>, Dense<40, 3> } }
+    network! { struct Large: Token -> Shape1<3> { Embedding<9000, 2>, Gru<2, 40>, Dense<40, 3> } }
+    fn train<N: Graph<Inputs = Token, Outputs = Shape1<3>>>(words: usize) -> Vec<f64> {
+        let (mut model, mut data) = (drawn::<N, f64>(), Sequences::new());
+        for steps in 1..40 {
+            let tokens: Vec<_> = integers(&format!("{steps} x"), 4, steps).iter().map(|&token| token as u32).collect();
+            data.push(tokens, integers(&format!("{steps} y"), 3, steps)).unwrap();
+        }
+        Trainer::new(CrossEntropy, Sgd::new(0.3)).truncate(15).step_on(&mut model, &data).unwrap();
+        [&model.parameters()[..4 * 2], &model.parameters()[words * 2..]].concat()
+    }
+    assert_close("parameters", &train::<Large>(9000), &train::<Small>(4), 1e-10);
 }
 
 /// A sweep would multiply the infinity by a penalty of zero.
