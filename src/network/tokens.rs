@@ -21,12 +21,12 @@ pub const fn takes_tokens<N: Graph>() -> bool {
     !matches!(words::<N>(), [None, None, None, None, None, None, None, None])
 }
 
-/// How many of the model's numbers lie in embeddings.
+/// How many of the model's numbers lie in embeddings, beyond the first `few` of each.
 #[cfg_attr(not(feature = "alloc"), expect(dead_code))]
-pub const fn tables_len<N: Graph>() -> usize {
+pub const fn tables_len<N: Graph>(few: usize) -> usize {
     let (mut nodes, mut len) = (PlanOf::<N>::GRAPH.nodes, 0);
     while let [node, rest @ ..] = nodes {
-        len += if let Kind::Embedding { .. } = node.kind { node.block_len } else { 0 };
+        len += if let Kind::Embedding { .. } = node.kind { node.block_len.saturating_sub(few) } else { 0 };
         nodes = rest;
     }
     len

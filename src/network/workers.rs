@@ -24,7 +24,9 @@ const MOST_JOBS: usize = 16;
 impl MicroBatches {
     /// A batch reads only the rows of an embedding that it needs, and a trainer adds up only those.
     pub const fn of<N: Graph, T>(totals: &Totals, is_training: bool) -> Self {
-        Self::sweeping::<N, T>(totals, is_training, N::DESCRIPTION.block - const { tokens::tables_len::<N>() })
+        /// What a table counts as at most: about the rows that a job touches.
+        const TOUCHED: usize = 8 << 10;
+        Self::sweeping::<N, T>(totals, is_training, N::DESCRIPTION.block - const { tokens::tables_len::<N>(TOUCHED) })
     }
 
     /// The sizes where each micro-batch or job goes through so many of the model's numbers.

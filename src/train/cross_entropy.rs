@@ -45,6 +45,14 @@ use crate::{Error, Real, Shape1, Shape2, Tensor, Tensor1, Tensor2, TensorShape};
 /// assert_eq!(trainer.evaluate(&model, &data)?.accuracy, Some(1.0));
 /// # Ok::<(), shapewise::Error>(())
 /// ```
+///
+/// A plain `Softmax` works along the first axis, across the steps, so this does not build:
+///
+/// ```compile_fail,E0080
+/// # use shapewise::prelude::*;
+/// network! { struct Across: Tokens<4> -> Shape2<4, 3> { Embedding<3, 3>, Softmax } }
+/// Trainer::new(CrossEntropy, Adam::new(0.1)).step(&mut Across::init(1), &[[0, 1, 2, 0]], &[[1, 2, 0, 1]]).unwrap();
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct CrossEntropy;
 
