@@ -96,7 +96,7 @@ pub mod prelude {
     #[cfg(feature = "image")]
     pub use crate::Classifier;
     pub use crate::layer::all::*;
-    pub use crate::{Adam, AdamW, BinaryCrossEntropy, CrossEntropy, Huber, Loss, Mae, Mse, Scaled, Sgd};
+    pub use crate::{Adam, AdamW, BinaryCrossEntropy, CrossEntropy, Huber, Loss, Mae, Mse, RmsProp, Scaled, Sgd};
     #[cfg(feature = "alloc")]
     pub use crate::{BatchTape, Trainer, Weights, data::prelude::*};
     pub use crate::{Gradients, Graph, Init, Mlp, Model, Network, State, Tape, Workspace, include_model, network};
@@ -115,8 +115,8 @@ pub mod __private {
     pub use crate::network::Sizes;
     pub use crate::network::declare::{Found, NotALayer, Pick, Prefix, Probe, Rank, require_layer};
     pub use crate::network::named::{Applies, Member};
-    pub use crate::tensor::tokens::TokenShape;
     pub use crate::plan::{ALL_LAYERS, Plan, Planned, frames::frame_error, graph::nodes_of};
+    pub use crate::tensor::tokens::TokenShape;
     #[cfg(feature = "alloc")]
     pub use alloc::boxed::Box;
     pub use shapewise_macros::network;

@@ -3,8 +3,6 @@
 mod dot_product;
 mod projection;
 
-pub use super::options::{Cache, NormFirst, TransposeB};
-
 use super::dense::{WithLast, last_size};
 use super::options::{All, LayerOption, Only, Options, ZeroBias};
 use super::visit::HasChild;
@@ -17,7 +15,7 @@ use projection::{InProjection, Tripled};
 
 /// Lets each step of a `Shape2<STEPS, D>` gather from the others. PyTorch's `nn.MultiheadAttention`, as self-attention.
 ///
-/// Its options are [`Causal`](crate::Causal), [`Cache`], [`NoBias`](crate::NoBias), and [`Dropout`](crate::Dropout) for
+/// Its options are [`Causal`](crate::Causal), [`Cache`](crate::Cache), [`NoBias`](crate::NoBias), and [`Dropout`](crate::Dropout) for
 /// the weights `P`. With `Causal` and a `Cache` it also takes a `Shape1<D>` as the next step of a stream. When the
 /// cache is full, each step replaces the oldest.
 ///

@@ -71,7 +71,9 @@ pub(super) fn add_weight_gradient<In: Shape, W: Sizes, T: Real>(
     gradient: &mut [T],
     context: Context,
 ) {
-    match Factors::of([W::INPUTS, W::OUTPUTS], context.samples).filter(|_| const { is_one_row(In::DIMS) } && context.keeps_factors) {
+    match Factors::of([W::INPUTS, W::OUTPUTS], context.samples)
+        .filter(|_| const { is_one_row(In::DIMS) } && context.keeps_factors)
+    {
         Some(factors) => factors.keep(x, dy, gradient),
         None => add_outer_products::<W, T>(x, dy, gradient),
     }

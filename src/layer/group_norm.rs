@@ -2,7 +2,7 @@
 
 use super::layer_norm::weight_and_bias;
 use super::options::{LayerOption, Options};
-use super::{Backward, Fault, Forward, Layer, Memory, Name, Parameter, Reads, Scratch, aligned, split_off};
+use super::{Backward, Fault, Forward, Framing, Layer, Memory, Name, Parameter, Reads, Scratch, aligned, split_off};
 use crate::kernel::norm::columns::{Grouped, Statistics, derive_input, measure, repeat, scales, sum_gradients};
 use crate::kernel::rows::{Channels, add_rows, scale_columns};
 use crate::kernel::sum::{Stages, add_in_stages};
@@ -43,6 +43,7 @@ impl<In: Shape, const GROUPS: usize, const C: usize, A: LayerOption, B: LayerOpt
     const MULTIPLY_ADDS: usize = 3 * In::LEN;
     const MEMORY: Memory = memory(Grouped::<In, GROUPS>::WIDTH);
     const READS: Reads = Reads::Input;
+    const FRAMING: Framing = FRAMING;
     const FAULT: Fault = {
         let channels = In::DIMS.channels();
         let cure = Self::OPTIONS.name(Name::new("GroupNorm", &[GROUPS, channels]));
@@ -95,6 +96,7 @@ impl<In: Shape, const C: usize, A: LayerOption, B: LayerOption> Layer<In> for In
     const MULTIPLY_ADDS: usize = 3 * In::LEN;
     const MEMORY: Memory = memory(Grouped::<In, C>::WIDTH);
     const READS: Reads = Reads::Input;
+    const FRAMING: Framing = FRAMING;
     const FAULT: Fault = {
         let channels = In::DIMS.channels();
         fault!(In::DIMS.positions() == 1 => "has one number in each channel of ", In::DIMS, ", which it would turn into 0: give it a picture or a signal, or use `LayerNorm`")
@@ -110,6 +112,9 @@ impl<In: Shape, const C: usize, A: LayerOption, B: LayerOption> Layer<In> for In
         backward::<In, C, T>(T::of(const { Self::OPTIONS.epsilon() }), pass);
     }
 }
+
+const FRAMING: Framing =
+    Framing::Breaks("would measure each frame of a stream alone: use `BatchNorm`, or `ChannelsLast` and `LayerNorm`");
 
 /// The tape has a row of means and one of variances. The scratch has the rows that each pass splits off, and two for
 /// the statistics of a prediction or the partial sums of the gradients.

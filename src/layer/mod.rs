@@ -53,17 +53,18 @@ pub(crate) use memory::aligned;
 pub use memory::{Memory, Scratch};
 pub use parameter::{Parameter, Role};
 pub use pass::{Backward, Context, Forward, Parameters, Trainable};
-pub(crate) use pass::mix;
-#[cfg(feature = "alloc")]
-pub(crate) use pass::split_off;
+pub(crate) use pass::{mix, split_off};
 pub use text::Name;
 
 /// Every layer and option, for the crate's root and its prelude.
 #[allow(unused_imports)]
 pub(crate) mod all {
-    pub use super::activation::*;
+    pub use super::activation::{
+        Abs, Apply, Clamp, Elementwise, Elu, Exp, Gelu, GeluTanh, HardSigmoid, HardSwish, LeakyRelu, Log, Mish, Relu,
+        Relu6, Selu, Sigmoid, Softplus, Sqrt, Swish, Tanh,
+    };
     pub use super::arithmetic::{Add, Div, Mul, Sub};
-    pub use super::attention::*;
+    pub use super::attention::MultiheadAttention;
     pub use super::batch_norm::BatchNorm;
     pub use super::concat::{Concat, Slice};
     pub use super::constant::{Constant, Learned};
@@ -73,27 +74,28 @@ pub(crate) mod all {
     pub use super::dropout::Dropout;
     pub use super::embedding::Embedding;
     pub use super::global_pool::{GlobalAvgPool, GlobalMaxPool};
-    pub use super::group_norm::*;
+    pub use super::group_norm::{GroupNorm, InstanceNorm};
     pub use super::gru::Gru;
-    pub use super::last_step::*;
-    pub use super::layer_norm::*;
+    pub use super::last_step::LastStep;
+    pub use super::layer_norm::{LayerNorm, RmsNorm};
     pub use super::lstm::Lstm;
-    pub use super::matmul::*;
+    pub use super::matmul::MatMul;
     pub use super::options::{
-        Affine, AlignCorners, Axis, Bidirectional, Bilinear, Causal, CeilMode, Dilation, Epsilon, ExcludePad, Groups,
-        Momentum, NoAffine, NoBias, OutputPad, Pad, STRIDE1, STRIDE2, STRIDE3, STRIDE4, Same, Streaming, Stride,
+        Affine, AlignCorners, Axis, Bidirectional, Bilinear, Cache, Causal, CeilMode, Dilation, Epsilon, ExcludePad,
+        Groups, Momentum, NoAffine, NoBias, NormFirst, OutputPad, Pad, STRIDE1, STRIDE2, STRIDE3, STRIDE4, Same,
+        Streaming, Stride, TransposeB,
     };
     pub use super::pad::{ReflectionPad, ReflectionPad1d, ReplicationPad, ReplicationPad1d, ZeroPad, ZeroPad1d};
     pub use super::pool::{AvgPool, AvgPool1d, AvgPool2d, MaxPool, MaxPool1d, MaxPool2d};
-    pub use super::positions::*;
-    pub use super::prelu::*;
+    pub use super::positions::Positions;
+    pub use super::prelu::PRelu;
     pub use super::reshape::{ChannelsFirst, ChannelsLast, Flatten, Identity, Reshape};
     pub use super::residual::Residual;
     pub use super::rnn::Rnn;
     pub use super::shuffle::{ChannelShuffle, PixelShuffle, PixelUnshuffle};
     pub use super::softmax::{LogSoftmax, Softmax};
     pub use super::standardize::Standardize;
-    pub use super::transformer::*;
+    pub use super::transformer::TransformerEncoderLayer;
     pub use super::upsample::Upsample;
 }
 

@@ -2,7 +2,7 @@
 
 use super::attention::sequence_fault;
 use super::dense::last_size;
-use super::{Backward, Fault, Forward, Layer, Layout, Memory, Name, Parameter, Reads};
+use super::{Backward, Fault, Forward, Framing, Layer, Layout, Memory, Name, Parameter, Reads};
 use crate::kernel::Varying;
 use crate::kernel::elementwise::{Operation, combine};
 use crate::kernel::rows::{add, add_rows};
@@ -38,6 +38,7 @@ impl<In: Shape, const STEPS: usize, const D: usize> Layer<In> for Positions<STEP
     const MEMORY: Memory = if is_stream::<In>() { Memory { tape: 1, state: 1, ..Memory::NONE } } else { Memory::NONE };
     const LAYOUT: Layout = Layout::RowMajor;
     const READS: Reads = Reads::Neither;
+    const FRAMING: Framing = Framing::Breaks("would count anew in each frame of a stream: give it one step at a time");
     const FAULT: Fault = {
         let steps = if is_stream::<In>() { 1 } else { In::DIMS.size(0) };
         Fault::ZeroSize

@@ -222,7 +222,9 @@ impl<N: Graph, T: Real> Model<N, T> {
         tape.passes += 1;
         let (MemoryPlan { steps, totals }, context) = (Parts::<N, T>::PLAN, tape.contexts());
         let job_size =
-            const { MicroBatches::of::<N, T>(&Parts::<N, T>::PLAN.totals, true) }.for_batch(&totals, inputs.len()).job;
+            const { MicroBatches::sweeping::<N, T>(&Parts::<N, T>::PLAN.totals, true, N::DESCRIPTION.block) }
+                .for_batch(&totals, inputs.len())
+                .job;
         let (jobs, BatchOutput { values, logits }) =
             (first_of(&mut tape.jobs, inputs.len().div_ceil(job_size)), &mut tape.output);
         jobs.iter_mut()
@@ -336,7 +338,7 @@ impl<'a, N: Graph, T: Real> BatchPass<'a, N, T> {
             work(&mut (), 0, &mut only.own, total);
         } else {
             let mut workers = vec![(); threads::workers_for(jobs.len())];
-            move_gradient(run_jobs(&mut workers, jobs, total.len(), &work)?, total);
+            move_gradient(run_jobs(&mut workers, jobs, total.len(), &work, None)?, total);
         }
         for (job, dx) in jobs.iter_mut().zip(tape.input_gradients.chunks_mut(job_size)) {
             let parts = Parts::<N, T>::of(&mut job.own, dx.len());

@@ -4,7 +4,7 @@
 //! which thread ran what.
 
 use super::batches::sample_len;
-use super::{Graph, buffer::Buffer};
+use super::{Graph, buffer::Buffer, tokens};
 use crate::kernel::{Varying, max, rows::add};
 use crate::plan::memory::Totals;
 use crate::{Error, Real, threads};
@@ -22,7 +22,15 @@ pub struct MicroBatches {
 const MOST_JOBS: usize = 16;
 
 impl MicroBatches {
+    /// A batch reads only the rows of an embedding that it needs, and a trainer adds up only those.
     pub const fn of<N: Graph, T>(totals: &Totals, is_training: bool) -> Self {
+        /// What a table counts as at most: about the rows that a job touches.
+        const TOUCHED: usize = 8 << 10;
+        Self::sweeping::<N, T>(totals, is_training, N::DESCRIPTION.block - const { tokens::tables_len::<N>(TOUCHED) })
+    }
+
+    /// The sizes where each micro-batch or job goes through so many of the model's numbers.
+    pub const fn sweeping<N: Graph, T>(totals: &Totals, is_training: bool, weights: usize) -> Self {
         /// What a micro-batch's activations should fit in.
         const CACHE_BYTES: usize = 256 << 10;
         /// The multiply-adds that repay waking a thread.
@@ -31,7 +39,7 @@ impl MicroBatches {
         let work = N::DESCRIPTION.multiply_adds.saturating_add(numbers.saturating_mul(8));
         let work = work.saturating_mul(if is_training { 3 } else { 1 });
         // Each micro-batch reads every weight, and each job of training has a gradient to add up. Enough samples hide both.
-        let weights = N::DESCRIPTION.block + totals.arena.shared;
+        let weights = weights + totals.arena.shared;
         let repays_weights = weights.saturating_mul(if is_training { 192 } else { 96 }).div_ceil(work);
         let fits_cache = CACHE_BYTES / size_of::<T>() / numbers;
         let size = max(repays_weights.next_power_of_two(), 1 << max(fits_cache, 1).ilog2());
@@ -59,40 +67,53 @@ pub struct Job<Own> {
 /// What a worker does for a job, given the job's number, its own memory and its gradient.
 type Work<'a, T, Worker, Own> = &'a (dyn Fn(&mut Worker, usize, &mut Own, &mut [T]) + Sync);
 
-/// Runs each job on one of the workers. Returns the sum of the gradients, which the
-/// caller must leave as zeros.
+/// Moves the first job's gradient into the second's.
+type Add<'a, Own> = &'a (dyn Fn(&mut Job<Own>, &mut Job<Own>) + Sync);
+
+/// Runs each job on one of the workers. Returns the sum of the gradients, which the caller must leave as zeros.
+///
+/// With `add_parts`, only what that moves is summed, and the rest stays in each job's own gradient.
 pub fn run_jobs<'a, T: Real, Worker: Send, Own: Send>(
     workers: &mut [Worker],
     jobs: &'a mut [Job<Own>],
     gradient_len: usize,
     work: Work<T, Worker, Own>,
+    add_parts: Option<Add<Own>>,
 ) -> Result<&'a mut [T], Error> {
     jobs.iter_mut().try_for_each(|job| job.gradient.reserve::<T>(gradient_len))?;
+    let add_whole: Add<Own> =
+        &|from, to| move_gradient::<T>(from.gradient.take(gradient_len), to.gradient.take(gradient_len));
     // A thread takes a whole branch of the tree of sums, and adds it up while it is in that thread's cache.
     let branch = (jobs.len().next_power_of_two() / workers.len().next_power_of_two()).max(1);
     threads::share(workers, jobs.chunks_mut(branch).enumerate(), |worker, (number, jobs)| {
+        if let Some(add_parts) = add_parts {
+            for (number, job) in (number * branch..).zip(&mut *jobs) {
+                work(worker, number, &mut job.own, job.gradient.take(gradient_len));
+            }
+            return add_in_pairs(jobs, 1, add_parts);
+        }
         // The first few gradients are a stack of sums. A pair is added as soon as it is whole, which frees one for reuse.
         let mut top = 0;
         for index in 0..jobs.len() {
             work(worker, number * branch + index, &mut jobs[index].own, jobs[top].gradient.take(gradient_len));
             let pairs = if index + 1 == jobs.len() { top } else { index.trailing_ones() as usize };
             for _ in 0..pairs {
-                add_in_pairs::<T, Own>(&mut jobs[top - 1..=top], 1, gradient_len);
+                add_in_pairs(&mut jobs[top - 1..=top], 1, add_whole);
                 top -= 1;
             }
             top += 1;
         }
     });
-    add_in_pairs::<T, Own>(jobs, branch, gradient_len);
+    add_in_pairs(jobs, branch, add_parts.unwrap_or(add_whole));
     Ok(jobs[0].gradient.take(gradient_len))
 }
 
 /// Moves the gradients of jobs that are `apart` from each other into the first, as a binary tree of sums.
-fn add_in_pairs<T: Real, Own>(jobs: &mut [Job<Own>], mut apart: usize, len: usize) {
+fn add_in_pairs<Own>(jobs: &mut [Job<Own>], mut apart: usize, add: Add<Own>) {
     while apart < jobs.len() {
         for pair in jobs.chunks_mut(2 * apart).filter(|pair| pair.len() > apart) {
             let (left, right) = pair.split_at_mut(apart);
-            move_gradient::<T>(right[0].gradient.take(len), left[0].gradient.take(len));
+            add(&mut right[0], &mut left[0]);
         }
         apart *= 2;
     }

@@ -48,6 +48,29 @@ network! {
     }
 }
 
+network! {
+    struct Functions: Shape2<4, 6> -> Shape2<4, 6> {
+        GroupNorm<2, 4>, PRelu<4>, InstanceNorm<4, Affine>, Selu, RmsNorm<6>, Mish, Clamp<-2, 3>, Abs, Softplus, Sqrt, Log, Exp,
+        Softmax<Axis<1>>,
+    }
+
+    struct Decoders: Shape3<4, 2, 2> -> Shape1<3> {
+        ReflectionPad<1, 0, 0, 0>, ChannelShuffle<2>, PixelShuffle<2>, ConvTranspose<1, 2, 3, 2, Stride<1, 2>, Same>, PixelUnshuffle<2>,
+        Conv<8, 2, 1, 1>, Upsample<2, Bilinear>, ReplicationPad<0, 1>, ZeroPad<1, 0>, Conv<2, 1, 3, 3, STRIDE2>, Upsample<2>,
+        Reshape<Shape2<2, 24>>, ReflectionPad1d<1>, ReplicationPad1d<1>, ZeroPad1d<1>, ConvTranspose1d<2, 3, 2>, GlobalMaxPool,
+    }
+
+    struct Frames: Shape2<1, 8> -> Shape1<3> { Conv1d<1, 2, 5, Causal, Streaming, Stride<4>>, ChannelsLast, Gru<2, 3, Streaming>, LastStep }
+
+    struct Sequence: Shape2<3, 2> -> Shape2<3, 3> {
+        both_ways: Lstm<2, 2, Bidirectional>, shift: Learned<Shape2<1, 4>>(), zeros: Constant<Shape2<3, 1>>(),
+        x: Add(both_ways, shift, zeros), y: MultiheadAttention<4, 2>, MatMul<TransposeB>(x, y),
+    }
+
+    struct Writer: Token -> Shape1<4> { Embedding<5, 4>, Positions<3, 4>, TransformerEncoderLayer<4, 2, 5, Causal, Cache<3>> }
+    struct Tagger: Tokens<3> -> Shape2<3, 4> { Embedding<5, 4>, LogSoftmax<Axis<1>> }
+}
+
 network! { struct Learner: Shape1<3> -> Shape1<2> { Dense<3, 5>, Tanh, Dense<5, 2> } }
 
 /// Numbers from -1 to 1 that are the same on every target.
@@ -81,7 +104,12 @@ pub fn run(report: Report) {
     layers::<Signals, f32>("signals", report);
     layers::<Streams, f32>("streams", report);
     layers::<Branches, f32>("branches", report);
+    layers::<Functions, f32>("functions", report);
+    layers::<Decoders, f32>("decoders", report);
+    layers::<Frames, f32>("frames", report);
+    layers::<Sequence, f32>("sequence", report);
     layers::<Learner, f64>("f64", report);
+    tokens(report);
 
     macro_rules! learn {
         ($loss:expr, $target:expr, $optimizer:expr) => {{
@@ -115,6 +143,25 @@ fn layers<N: Network, T: Real>(name: &'static str, report: Report) {
         show(model.forward(&mut tape, &pattern(round)).backward(&dy, &mut gradients).as_slice());
         gradients.visit(|gradient| show(&[gradient]));
         Sgd::new(0.01).step(&mut model, &mut gradients).unwrap();
+    }
+}
+
+/// Streams tokens through a cache until it is full, and learns a class for each token.
+#[inline(never)]
+fn tokens(report: Report) {
+    let (writer, mut state) = (Model::<Writer>::new(1), State::new());
+    for token in [4, 0, 2, 2, 1] {
+        writer.step(&mut state, &token).iter().for_each(|&value| report("writer", value));
+    }
+
+    let (mut tagger, mut tape, mut gradients) = (Model::<Tagger>::new(1), Tape::new(), Gradients::new());
+    let mut optimizer = RmsProp::new(0.01).momentum(0.5).centered().inline::<Tagger, f32>();
+    for _ in 0..3 {
+        let pass = tagger.forward(&mut tape, &[3, 0, 3]);
+        let (loss, dy) = CrossEntropy.ignore(9).label_smoothing(0.1).loss_and_gradient(pass.output(), &[1_u32, 9, 3]);
+        pass.accumulate(&dy, &mut gradients);
+        optimizer.step(&mut tagger, &mut gradients).unwrap();
+        report("tagger", loss);
     }
 }
 

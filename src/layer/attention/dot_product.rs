@@ -5,7 +5,7 @@ use crate::kernel::attention::{Attention, Dropout, attend, attend_backward};
 use crate::kernel::{Constant, Fixed, Varying, max, min};
 use crate::layer::dense::WithLast;
 use crate::layer::options::{LayerOption, Options};
-use crate::layer::{Backward, Context, Forward, Layer, Layout, Memory, Name, Reads, Scratch, mix};
+use crate::layer::{Backward, Context, Forward, Framing, Layer, Layout, Memory, Name, Reads, Scratch, mix};
 use crate::{Real, Shape, Shape1};
 use core::marker::PhantomData;
 
@@ -58,6 +58,12 @@ impl<In: Shape, const D: usize, const HEADS: usize, O: LayerOption> Layer<In> fo
     };
     const LAYOUT: Layout = Layout::RowMajor;
     const READS: Reads = Reads::Input;
+    const FRAMING: Framing = match In::DIMS.rank() {
+        1 => Framing::Indifferent,
+        _ => Framing::Breaks(
+            "would attend within each frame of a stream: give it one step at a time, with `Causal` and a `Cache`",
+        ),
+    };
 
     fn forward<T: Real>(Forward { x, y, tape, state, scratch, context, .. }: Forward<T>) {
         let sizes = const { Sizes::<In, D, HEADS, O>::VALUE };
