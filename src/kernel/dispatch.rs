@@ -18,7 +18,23 @@ use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use {super::vector::Register, fearless_simd::Level};
 
 /// Whether kernels may be compiled for the sizes of a layer.
-const SPECIALISES: bool = !cfg!(debug_assertions) || !HAS_SIMD;
+const SPECIALISES: bool = if_specialising!({ true } else { false });
+
+/// Keeps the first block in a release build or without SIMD, and else the second. The compiler walks through all that
+/// the other branch of an `if const` would call, which would be most of the time of a debug build.
+#[cfg(all(debug_assertions, any(target_feature = "sse2", target_feature = "neon", target_feature = "simd128")))]
+macro_rules! if_specialising {
+    ($then:block else $otherwise:block) => {
+        $otherwise
+    };
+}
+#[cfg(not(all(debug_assertions, any(target_feature = "sse2", target_feature = "neon", target_feature = "simd128"))))]
+macro_rules! if_specialising {
+    ($then:block else $otherwise:block) => {
+        $then
+    };
+}
+pub(crate) use if_specialising;
 
 /// A family of vector instructions. The widest that the processor has is used unless you hold it lower.
 ///
@@ -193,6 +209,12 @@ impl<P: Copy> Plan<P> for Varying<P> {
 /// - `large` at the start compiles the `f32` version for any sizes in this crate in release builds too, which spares
 ///   users the time on each rebuild. Few programs use `f64`, so only those compile it.
 macro_rules! kernel {
+    (@when [] $call:expr) => {};
+    (@when [$tiny:expr] $call:expr) => {
+        if const { HAS_SIMD } && $tiny {
+            $call
+        }
+    };
     (large $($declaration:tt)*) => {
         $crate::kernel::kernel!(@[not(target_os = "none")] $($declaration)*);
     };
@@ -247,6 +269,7 @@ macro_rules! kernel {
             }
 
             #[inline(never)]
+            #[allow(dead_code, reason = "a debug build does not call it")]
             fn these_sizes<T: $crate::Real, P: Plan<$sizes>>($plan: P, $($argument: $kind),*) {
                 if const { DETECTS && P::WIDE } {
                     if let Some(zero) = widest::<T>() {
@@ -262,13 +285,16 @@ macro_rules! kernel {
                 }
             }
 
-            if const { P::FIXED.is_none() } {
-                any_sizes($plan.get(), $($argument),*)
-            } else if const { HAS_SIMD && !stringify!($($tiny)?).is_empty() } $(&& $tiny)? {
-                $body(baseline::<T>(), $plan, $($argument),*)
-            } else {
+            if_specialising!({
+                if const { P::FIXED.is_none() } {
+                    return any_sizes($plan.get(), $($argument),*);
+                }
+                $crate::kernel::kernel!(@when [$($tiny)?] return $body(baseline::<T>(), $plan, $($argument),*));
                 these_sizes($plan, $($argument),*)
-            }
+            } else {
+                $(let _is_tiny = $tiny;)?
+                any_sizes($plan.get(), $($argument),*)
+            })
         }
     };
     ($($declaration:tt)*) => {
