@@ -152,17 +152,18 @@ impl<G: Geometry> Constant<Convolution> for Whole<G> {
     const WIDE: bool = G::CONVOLUTION.is_wide();
 }
 
-/// Runs one of three expressions, and compiles only that one.
+/// Calls one of three functions, and compiles only that one.
 macro_rules! by_method {
-    ($geometry:ty, $direct:expr, $depthwise:expr, $winograd:expr $(,)?) => {
-        if const { matches!(<$geometry>::CONVOLUTION.method(), Method::Direct) } {
-            $direct
-        } else if const { matches!(<$geometry>::CONVOLUTION.method(), Method::Depthwise) } {
-            $depthwise
-        } else {
-            $winograd
-        }
-    };
+    ($geometry:ty, ($($argument:ident: $kind:ty),*), $direct:expr, $depthwise:expr, $winograd:expr $(,)?) => {{
+        let method: fn($($kind),*) = const {
+            match <$geometry>::CONVOLUTION.method() {
+                Method::Direct => $direct as fn($($kind),*),
+                Method::Depthwise => $depthwise,
+                Method::Winograd => $winograd,
+            }
+        };
+        method($($argument),*)
+    }};
 }
 
 /// `y = bias + weights ⋆ x`. An empty bias counts as zeros.
@@ -172,9 +173,10 @@ pub fn forward<G: Geometry, T: Real>(x: &[T], weights: &[T], bias: &[T], y: &mut
         if const { G::CONVOLUTION.forward_room().per_sample > 0 } { pad::<G, T>(x, room) } else { (x, room) };
     by_method!(
         G,
-        direct::forward::<G, T>(x, weights, bias, y, room),
-        depthwise::forward(Fixed::<Whole<G>>::PLAN, x, weights, bias, y),
-        winograd::forward::<G, T>(x, weights, bias, y, room),
+        (x: &[T], weights: &[T], bias: &[T], y: &mut [T], room: &mut [T]),
+        direct::forward::<G, T>,
+        |x, weights, bias, y, _| depthwise::forward(Fixed::<Whole<G>>::PLAN, x, weights, bias, y),
+        winograd::forward::<G, T>,
     );
 }
 
@@ -184,9 +186,10 @@ pub fn add_weight_gradient<G: Geometry, T: Real>(x: &[T], dy: &[T], gradient: &m
     let (x, room) = pad::<G, T>(x, room);
     by_method!(
         G,
-        direct::add_weight_gradient::<G, T>(x, dy, gradient, room),
-        depthwise::add_weight_gradient(Fixed::<Whole<G>>::PLAN, x, dy, gradient, room),
-        winograd::add_weight_gradient::<G, T>(x, dy, gradient, room),
+        (x: &[T], dy: &[T], gradient: &mut [T], room: &mut [T]),
+        direct::add_weight_gradient::<G, T>,
+        |x, dy, gradient, room| depthwise::add_weight_gradient(Fixed::<Whole<G>>::PLAN, x, dy, gradient, room),
+        winograd::add_weight_gradient::<G, T>,
     );
 }
 
@@ -221,9 +224,10 @@ pub fn transposed<G: Geometry, T: Real>(dy: &[T], weights: &[T], bias: &[T], dx:
     }
     by_method!(
         G,
-        direct::add_input_gradient::<G, T>(dy, weights, sums, room),
-        depthwise::add_input_gradient(Fixed::<Whole<G>>::PLAN, dy, weights, sums),
-        winograd::add_input_gradient::<G, T>(dy, weights, sums, room),
+        (dy: &[T], weights: &[T], sums: &mut [T], room: &mut [T]),
+        direct::add_input_gradient::<G, T>,
+        |dy, weights, sums, _| depthwise::add_input_gradient(Fixed::<Whole<G>>::PLAN, dy, weights, sums),
+        winograd::add_input_gradient::<G, T>,
     );
     if const { G::CONVOLUTION.copy_len() > 0 } {
         unpad(Varying(const { Border::of(&G::CONVOLUTION) }), padded, dx);

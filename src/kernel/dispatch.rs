@@ -209,9 +209,9 @@ impl<P: Copy> Plan<P> for Varying<P> {
 /// - `large` at the start compiles the `f32` version for any sizes in this crate in release builds too, which spares
 ///   users the time on each rebuild. Few programs use `f64`, so only those compile it.
 macro_rules! kernel {
-    (@when [] $call:expr) => {};
-    (@when [$tiny:expr] $call:expr) => {
-        if const { HAS_SIMD } && $tiny {
+    (@when $plan:ident [] $call:expr) => {};
+    (@when $plan:ident [$tiny:expr] $call:expr) => {
+        if const { HAS_SIMD && $plan::FIXED.is_some() } && $tiny {
             $call
         }
     };
@@ -247,8 +247,10 @@ macro_rules! kernel {
             }
 
             #[cfg(not($precompiled))]
+            #[allow(unused_imports, reason = "a debug build needs no fallback")]
             use {on_baseline as fallback, on_widest as any_sizes};
             #[cfg($precompiled)]
+            #[allow(unused_imports, reason = "a debug build needs no fallback")]
             use any_sizes as fallback;
             #[cfg($precompiled)]
             #[inline(always)]
@@ -268,29 +270,44 @@ macro_rules! kernel {
                 entry.downcast_ref::<Entry<T>>().expect("T is f32 or f64")($plan, $($argument),*)
             }
 
-            #[inline(never)]
-            #[allow(dead_code, reason = "a debug build does not call it")]
-            fn these_sizes<T: $crate::Real, P: Plan<$sizes>>($plan: P, $($argument: $kind),*) {
-                if const { DETECTS && P::WIDE } {
-                    if let Some(zero) = widest::<T>() {
-                        return zero.outline(#[inline(always)] move |zero| $body(zero, $plan, $($argument),*));
+            if_specialising!({
+                #[inline(always)]
+                fn shared<T: $crate::Real, P: Plan<$sizes>>($plan: P, $($argument: $kind),*) {
+                    any_sizes($plan.get(), $($argument),*)
+                }
+
+                #[inline(never)]
+                fn fixed_on_baseline<T: $crate::Real, P: Plan<$sizes>>($plan: P, $($argument: $kind),*) {
+                    $body(baseline::<T>(), $plan, $($argument),*)
+                }
+
+                #[inline(never)]
+                fn fixed_on_usual<T: $crate::Real, P: Plan<$sizes>>($plan: P, $($argument: $kind),*) {
+                    match usual::<T>() {
+                        Some(zero) => zero.outline(#[inline(always)] move |zero| $body(zero, $plan, $($argument),*)),
+                        None => fallback($plan.get(), $($argument),*),
                     }
                 }
-                if const { !DETECTS } {
-                    $body(baseline::<T>(), $plan, $($argument),*)
-                } else if let Some(zero) = usual::<T>() {
-                    zero.outline(#[inline(always)] move |zero| $body(zero, $plan, $($argument),*))
-                } else {
-                    fallback($plan.get(), $($argument),*)
-                }
-            }
 
-            if_specialising!({
-                if const { P::FIXED.is_none() } {
-                    return any_sizes($plan.get(), $($argument),*);
+                #[inline(never)]
+                fn fixed_on_widest<T: $crate::Real, P: Plan<$sizes>>($plan: P, $($argument: $kind),*) {
+                    match widest::<T>() {
+                        Some(zero) => zero.outline(#[inline(always)] move |zero| $body(zero, $plan, $($argument),*)),
+                        None => fixed_on_usual($plan, $($argument),*),
+                    }
                 }
-                $crate::kernel::kernel!(@when [$($tiny)?] return $body(baseline::<T>(), $plan, $($argument),*));
-                these_sizes($plan, $($argument),*)
+
+                $crate::kernel::kernel!(@when P [$($tiny)?] return $body(baseline::<T>(), $plan, $($argument),*));
+                // The compiler never looks into the functions that a constant does not choose.
+                let entry: fn(P, $($kind),*) = const {
+                    match P::FIXED.is_some() {
+                        false => shared::<T, P> as fn(P, $($kind),*),
+                        true if !DETECTS => fixed_on_baseline::<T, P>,
+                        true if P::WIDE => fixed_on_widest::<T, P>,
+                        true => fixed_on_usual::<T, P>,
+                    }
+                };
+                entry($plan, $($argument),*)
             } else {
                 $(let _is_tiny = $tiny;)?
                 any_sizes($plan.get(), $($argument),*)

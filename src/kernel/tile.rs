@@ -54,14 +54,18 @@ impl<T: crate::Real> Panel<'_, T> {
     pub fn multiply<V: Vector<Real = T>, P: Plan<Product>>(mut self, zero: V, plan: P) {
         macro_rules! tiles {
             ($($rows:literal x $vectors:literal),*) => {$(
-                if const { may_use::<V>(P::FIXED, $rows, $vectors) } {
-                    self.take_rows::<V, P, $rows, $vectors>(zero, plan);
-                }
+                let take_rows: fn(&mut Self, V, P) = const {
+                    if may_use::<V>(P::FIXED, $rows, $vectors) { Self::take_rows::<V, P, $rows, $vectors> } else { Self::skip::<V, P> }
+                };
+                take_rows(&mut self, zero, plan);
             )*};
         }
         tiles!(10 x 1, 9 x 1, 8 x 1, 7 x 1, 6 x 1, 5 x 1, 4 x 1, 8 x 2, 7 x 2, 6 x 2, 5 x 2, 4 x 2);
         tiles!(8 x 3, 7 x 3, 6 x 3, 5 x 3, 4 x 3, 3 x 3, 6 x 4, 5 x 4, 4 x 4);
     }
+
+    #[inline(always)]
+    fn skip<V, P>(&mut self, _: V, _: P) {}
 
     /// Does the rows that suit this tile, if it has the panel's width. Lower tiles get the last ones if that wastes less.
     #[inline(always)]

@@ -4,7 +4,7 @@
 //! Summed over the input channels, each of the 16 places in the brackets is a matrix product. The backward passes run
 //! the same steps in reverse, with each of the three small matrices transposed.
 
-use super::convolution::{Convolution, Geometry, Whole};
+use super::convolution::{Convolution, Geometry};
 use super::product::{Product, product};
 use super::sum::Stages;
 use super::walk::Walk;
@@ -87,6 +87,15 @@ pub const fn room(it: &Convolution) -> usize {
     16 * filters + super::max(16 * (patches + tiles), filters)
 }
 
+/// The plan of the transforms. With many channels they are a small part of the work, and share their code.
+struct Transforms<G>(PhantomData<G>);
+
+impl<G: Geometry> Constant<Convolution> for Transforms<G> {
+    const VALUE: Convolution = G::CONVOLUTION;
+    const SMALL: bool = G::CONVOLUTION.inputs * G::CONVOLUTION.outputs < 128 * 128;
+    const WIDE: bool = G::CONVOLUTION.is_wide();
+}
+
 /// The three products of each place: forward if `PASS` is 0, for the weights if 1, and for the input if 2.
 struct Place<G, const PASS: usize>(PhantomData<G>);
 
@@ -118,7 +127,7 @@ fn bands<G: Geometry>(tiles: Range<usize>) -> impl Iterator<Item = [usize; 2]> {
 }
 
 pub fn forward<G: Geometry, T: Real>(x: &[T], weights: &[T], bias: &[T], y: &mut [T], room: &mut [T]) {
-    let (plan, layout) = (Fixed::<Whole<G>>::PLAN, const { Layout::of(&G::CONVOLUTION) });
+    let (plan, layout) = (Fixed::<Transforms<G>>::PLAN, const { Layout::of(&G::CONVOLUTION) });
     let ([filters, patches, tiles], [filter, patch, tile]) = (layout.split(room), layout.planes());
     spread_filters(plan, weights, filters);
     for band in bands::<G>(0..batch_tiles::<G>(y.len())) {
@@ -132,7 +141,7 @@ pub fn forward<G: Geometry, T: Real>(x: &[T], weights: &[T], bias: &[T], y: &mut
 }
 
 pub fn add_weight_gradient<G: Geometry, T: Real>(x: &[T], dy: &[T], gradient: &mut [T], room: &mut [T]) {
-    let (plan, layout) = (Fixed::<Whole<G>>::PLAN, const { Layout::of(&G::CONVOLUTION) });
+    let (plan, layout) = (Fixed::<Transforms<G>>::PLAN, const { Layout::of(&G::CONVOLUTION) });
     let ([filters, patches, tiles], [filter, patch, tile]) = (layout.split(room), layout.planes());
     // The planes of the filters hold the partial totals.
     for stage in (Stages { terms: batch_tiles::<G>(dy.len()), step: layout.band }).each() {
@@ -151,7 +160,7 @@ pub fn add_weight_gradient<G: Geometry, T: Real>(x: &[T], dy: &[T], gradient: &m
 
 pub fn add_input_gradient<G: Geometry, T: Real>(dy: &[T], weights: &[T], dx: &mut [T], room: &mut [T]) {
     let (it, plan, layout) =
-        (const { &G::CONVOLUTION }, Fixed::<Whole<G>>::PLAN, const { Layout::of(&G::CONVOLUTION) });
+        (const { &G::CONVOLUTION }, Fixed::<Transforms<G>>::PLAN, const { Layout::of(&G::CONVOLUTION) });
     let [filter, patch, tile] = layout.planes();
     // The filters are made one plane further on, and each plane is transposed into the one before it.
     spread_filters(plan, weights, &mut room[filter..][..16 * filter]);
