@@ -180,12 +180,12 @@ pub fn add_input_gradient<G: Geometry, T: Real>(dy: &[T], weights: &[T], dx: &mu
     }
 }
 
-kernel!(fn spread_filters(plan: Convolution, weights: &[T], filters: &mut [T]) = filters_to_planes);
-kernel!(fn gather_filters(plan: Convolution, filters: &[T], gradient: &mut [T]) = planes_to_filters);
-kernel!(fn spread_patches(plan: Convolution, band: [usize; 2], x: &[T], patches: &mut [T]) = patches_to_planes);
-kernel!(fn gather_patches(plan: Convolution, band: [usize; 2], patches: &[T], dx: &mut [T]) = planes_to_patches);
-kernel!(fn spread_tiles(plan: Convolution, band: [usize; 2], dy: &[T], tiles: &mut [T]) = tiles_to_planes);
-kernel!(fn gather_tiles(plan: Convolution, band: [usize; 2], tiles: &[T], bias: &[T], y: &mut [T]) = planes_to_tiles);
+kernel!(large fn spread_filters(plan: Convolution, weights: &[T], filters: &mut [T]) = filters_to_planes);
+kernel!(large fn gather_filters(plan: Convolution, filters: &[T], gradient: &mut [T]) = planes_to_filters);
+kernel!(large fn spread_patches(plan: Convolution, band: [usize; 2], x: &[T], patches: &mut [T]) = patches_to_planes);
+kernel!(large fn gather_patches(plan: Convolution, band: [usize; 2], patches: &[T], dx: &mut [T]) = planes_to_patches);
+kernel!(large fn spread_tiles(plan: Convolution, band: [usize; 2], dy: &[T], tiles: &mut [T]) = tiles_to_planes);
+kernel!(large fn gather_tiles(plan: Convolution, band: [usize; 2], tiles: &[T], bias: &[T], y: &mut [T]) = planes_to_tiles);
 
 /// Applies a small matrix to both sides of a square: `read(row, column)` gives it, and `write` takes the result.
 macro_rules! both_sides {
