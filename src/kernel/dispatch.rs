@@ -226,7 +226,7 @@ macro_rules! kernel {
         $(#[$meta])*
         #[inline(always)]
         $vis fn $name<T: $crate::Real, P: $crate::kernel::Plan<$sizes>>($plan: P, $($argument: $kind),*) {
-            use $crate::kernel::{Plan, Varying, Vector, dispatch::*};
+            use $crate::kernel::{Varying, Vector, dispatch::*};
 
             #[inline(never)]
             fn on_baseline<T: $crate::Real>($plan: $sizes, $($argument: $kind),*) {
@@ -272,17 +272,17 @@ macro_rules! kernel {
 
             if_specialising!({
                 #[inline(always)]
-                fn shared<T: $crate::Real, P: Plan<$sizes>>($plan: P, $($argument: $kind),*) {
+                fn shared<T: $crate::Real, P: $crate::kernel::Plan<$sizes>>($plan: P, $($argument: $kind),*) {
                     any_sizes($plan.get(), $($argument),*)
                 }
 
                 #[inline(never)]
-                fn fixed_on_baseline<T: $crate::Real, P: Plan<$sizes>>($plan: P, $($argument: $kind),*) {
+                fn fixed_on_baseline<T: $crate::Real, P: $crate::kernel::Plan<$sizes>>($plan: P, $($argument: $kind),*) {
                     $body(baseline::<T>(), $plan, $($argument),*)
                 }
 
                 #[inline(never)]
-                fn fixed_on_usual<T: $crate::Real, P: Plan<$sizes>>($plan: P, $($argument: $kind),*) {
+                fn fixed_on_usual<T: $crate::Real, P: $crate::kernel::Plan<$sizes>>($plan: P, $($argument: $kind),*) {
                     match usual::<T>() {
                         Some(zero) => zero.outline(#[inline(always)] move |zero| $body(zero, $plan, $($argument),*)),
                         None => fallback($plan.get(), $($argument),*),
@@ -290,7 +290,7 @@ macro_rules! kernel {
                 }
 
                 #[inline(never)]
-                fn fixed_on_widest<T: $crate::Real, P: Plan<$sizes>>($plan: P, $($argument: $kind),*) {
+                fn fixed_on_widest<T: $crate::Real, P: $crate::kernel::Plan<$sizes>>($plan: P, $($argument: $kind),*) {
                     match widest::<T>() {
                         Some(zero) => zero.outline(#[inline(always)] move |zero| $body(zero, $plan, $($argument),*)),
                         None => fixed_on_usual($plan, $($argument),*),
