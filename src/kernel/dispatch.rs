@@ -158,7 +158,7 @@ pub trait Constant<P> {
     const VALUE: P;
     /// Whether the sizes are small enough to deserve code of their own.
     const SMALL: bool;
-    /// Whether that code is worth compiling for the [`widest`] vectors too.
+    /// Whether that code is worth compiling for the widest vectors too.
     const WIDE: bool = false;
 }
 
