@@ -16,25 +16,27 @@ fn report<N: Network>(name: &str, cell: &str, time: f64) {
     println!("{name},{cell},{time},{}", N::DESCRIPTION.multiply_adds);
 }
 
-/// The model, the inputs, and the outputs that PyTorch gave for them.
-type Case<N> = (Box<Model<N>>, Vec<Tensor<<N as Network>::Input>>, Vec<f32>);
-
-fn load<N: Network>(name: &str, batch: usize) -> Case<N> {
-    let data = Weights::open(format!("data/{name}.{batch}.safetensors")).unwrap();
-    let inputs = bytemuck::cast_slice(&data.values::<f32>("x").unwrap()).to_vec();
-    (Model::load(format!("data/{name}.safetensors")).unwrap(), inputs, data.values("y").unwrap())
+fn numbers(name: &str, cell: &str, tensor: &str) -> Vec<f32> {
+    Weights::open(format!("data/{name}.{cell}.safetensors")).unwrap().values(tensor).unwrap()
 }
 
-fn assert_agrees<S: shapewise::TensorShape>(name: &str, ours: &[Tensor<S>], theirs: &[f32]) {
+/// The model, and the inputs of a cell.
+fn load<N: Network>(name: &str, cell: &str) -> (Box<Model<N>>, Vec<Tensor<N::Input>>) {
+    (Model::load(format!("data/{name}.safetensors")).unwrap(), bytemuck::cast_slice(&numbers(name, cell, "x")).to_vec())
+}
+
+fn assert_agrees<S: shapewise::TensorShape>(name: &str, cell: &str, ours: &[Tensor<S>]) {
     let ours: &[f32] = bytemuck::cast_slice(ours);
+    let theirs = numbers(name, cell, "y");
     assert_eq!(ours.len(), theirs.len());
     for (ours, theirs) in ours.iter().zip(theirs) {
         assert!((ours - theirs).abs() <= 1e-4 * (1.0 + theirs.abs()), "{name} gives {ours}, and PyTorch {theirs}");
     }
 }
 
-pub fn feed_forward<N: Network, Y: Sync, const BATCH: usize>(name: &str, loss: impl Loss<N::Output, Y>, target: fn(usize) -> Y) {
-    let (mut model, inputs, expected) = load::<N>(name, BATCH);
+pub fn predict<N: Network, const BATCH: usize>(name: &str) {
+    let cell = format!("predict {BATCH}");
+    let (model, inputs) = load::<N>(name, &cell);
     let mut outputs = vec![Tensor::zeros(); BATCH];
     let time = best(BATCH, || {
         if const { BATCH == 1 } {
@@ -43,28 +45,47 @@ pub fn feed_forward<N: Network, Y: Sync, const BATCH: usize>(name: &str, loss: i
             black_box(&model).predict_batch(black_box(&inputs), black_box(&mut outputs));
         }
     });
-    assert_agrees(name, &outputs, &expected);
-    report::<N>(name, &format!("predict {BATCH}"), time);
+    assert_agrees(name, &cell, &outputs);
+    report::<N>(name, &cell, time);
+}
 
+pub fn train<N: Network, Y: Sync, const BATCH: usize>(name: &str, loss: impl Loss<N::Output, Y>, target: fn(usize) -> Y) {
+    let cell = format!("train {BATCH}");
+    let (mut model, inputs) = load::<N>(name, &cell);
     let (mut trainer, targets) = (Trainer::new(loss, Sgd::new(RATE)), (0..BATCH).map(target).collect::<Vec<_>>());
     let time = best(BATCH, || _ = black_box(trainer.step(black_box(&mut model), black_box(&inputs), black_box(&targets)).unwrap()));
-    report::<N>(name, &format!("train {BATCH}"), time);
+    report::<N>(name, &cell, time);
+}
+
+pub fn stream<N: Network<Input = Shape1<1>, Output = Shape1<1>>, const BLOCK: usize>(name: &str) {
+    let cell = format!("stream {BLOCK}");
+    let (model, inputs) = load::<N>(name, &cell);
+    let mut state = Box::new(State::new());
+    let mut play = |outputs: &mut [Tensor1<1>]| {
+        for (x, y) in inputs.chunks_exact(BLOCK).zip(outputs.chunks_exact_mut(BLOCK)) {
+            if const { BLOCK == 1 } {
+                black_box(y)[0] = black_box(&model).step(black_box(&mut state), black_box(&x[0]));
+            } else {
+                black_box(&model).steps(black_box(&mut state), black_box(x), black_box(y));
+            }
+        }
+    };
+    let mut outputs = vec![Tensor::zeros(); inputs.len()];
+    play(&mut outputs);
+    assert_agrees(name, &cell, &outputs);
+    report::<N>(name, &cell, best(inputs.len(), || play(&mut outputs)));
 }
 
 /// The inputs are `[step][sequence]`.
-pub fn recurrent<N: Network<Input = Shape1<1>, Output = Shape1<1>>, const BATCH: usize>(name: &str) {
-    let ((mut model, inputs, expected), mut sequences) = (load::<N>(name, BATCH), Sequences::new());
-    let mut states = vec![State::new(); BATCH];
-    let outputs: Vec<_> = inputs.iter().enumerate().map(|(index, x)| model.step(&mut states[index % BATCH], x)).collect();
-    assert_agrees(name, &outputs, &expected);
-    let stream = || inputs.iter().for_each(|x| _ = black_box(black_box(&model).step(black_box(&mut states[0]), black_box(x))));
-    report::<N>(name, "stream", best(inputs.len(), stream));
-
+pub fn train_on_sequences<N: Network<Input = Shape1<1>, Output = Shape1<1>>, const BATCH: usize>(name: &str) {
+    let cell = format!("train {BATCH}");
+    let (mut model, inputs) = load::<N>(name, &cell);
+    let mut sequences = Sequences::new();
     for first in 0..BATCH {
         let steps: Vec<_> = inputs.iter().skip(first).step_by(BATCH).copied().collect();
         sequences.push(steps.clone(), steps).unwrap();
     }
     let mut trainer = Trainer::new(Mse, Sgd::new(RATE));
     let time = best(inputs.len(), || _ = black_box(trainer.step_on(black_box(&mut model), black_box(&sequences)).unwrap()));
-    report::<N>(name, &format!("train {BATCH}"), time);
+    report::<N>(name, &cell, time);
 }

@@ -1,145 +1,102 @@
-"""The networks that are timed, each described once for Rust, PyTorch and JAX."""
+"""The networks that are timed, each described once for Rust and for every peer."""
 
 import math
-import random
-from collections import OrderedDict
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import torch
+from layers import (
+    FLATTEN,
+    INPUT,
+    POOL,
+    RELU,
+    SIGMOID,
+    TANH,
+    Graph,
+    Gru,
+    Layer,
+    Lstm,
+    causal,
+    concat,
+    conv,
+    dense,
+    gate,
+    global_pool,
+    join,
+    norm,
+    pointwise,
+    residual,
+    up,
+)
 from torch import nn
 
-
-@dataclass(frozen=True)
-class Layer:
-    """As in `network!`, a layer takes the output before it unless it names its inputs."""
-
-    rust: str
-    module: Callable[[], nn.Module]
-    name: str = ""
-    inputs: tuple[str, ...] = ()
-
-    def named(self, name: str) -> "Layer":
-        return replace(self, name=name)
-
-    def declaration(self) -> str:
-        return f"{self.name}: " * bool(self.name) + self.rust + f"({', '.join(self.inputs)})" * bool(self.inputs)
-
-
-class Graph(nn.Sequential):
-    """Layers that may take the outputs of named ones. Their tensors have the names that `network!` gives them."""
-
-    def __init__(self, layers: list[Layer]) -> None:
-        super().__init__(OrderedDict((it.name or str(index), it.module()) for index, it in enumerate(layers)))
-        self.layers = layers
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        outputs: dict[str, torch.Tensor] = {}
-        for layer, module in zip(self.layers, self, strict=True):
-            x = outputs[layer.name] = module(*(outputs[name] for name in layer.inputs)) if layer.inputs else module(x)
-        return x
+STEPS = 64
+"""The length of the sequences that recurrent networks train on."""
+STREAM = 4096
+"""The length of a stream. A peer that cannot stream is given all of it at once."""
 
 
 @dataclass(frozen=True)
 class Network:
+    """A network with `blocks` streams in blocks of those sizes. Any other predicts each of its `batches`."""
+
     name: str
     shape: tuple[int, ...]
     layers: list[Layer]
     batches: tuple[int, ...] = (1, 64)
     regresses: bool = False
+    trains: bool = True
+    blocks: tuple[int, ...] = ()
     recurrent: bool = False
 
     def module(self) -> nn.Sequential:
         torch.manual_seed(0)
-        if any(layer.name for layer in self.layers):
-            return Graph(self.layers)
-        return nn.Sequential(*(layer.module() for layer in self.layers))
+        is_graph = any(layer.name for layer in self.layers)
+        module = Graph(self.layers) if is_graph else nn.Sequential(*(layer.module() for layer in self.layers))
+        # A new norm's ones and zeros would hide a mistake in folding it.
+        for layer in module.modules():
+            if "Norm" in type(layer).__name__:
+                for tensor in filter(torch.is_floating_point, layer.state_dict().values()):
+                    tensor += torch.rand_like(tensor) / 4
+        return module
+
+    def inputs(self, batch: int, steps: int = STEPS) -> torch.Tensor:
+        """PyTorch has the steps first for a recurrent layer, and last for a convolution."""
+        shape = (batch, *self.shape)
+        if self.blocks:
+            shape = (steps, *shape) if self.recurrent else (*shape, steps)
+        return torch.rand(shape, generator=torch.Generator().manual_seed(batch))
+
+    def samples(self, x: torch.Tensor) -> int:
+        return x.numel() // math.prod(self.shape)
 
     def output_shape(self) -> tuple[int, ...]:
+        if self.blocks:
+            return self.shape
         with torch.no_grad():
-            return tuple(self.module().eval()(torch.zeros(1, *self.shape)).shape[1:])
+            return tuple(self.module().eval()(self.inputs(1)).shape[1:])
+
+    def training_batches(self) -> tuple[int, ...]:
+        return self.batches if self.trains else ()
+
+    def predictions(self) -> list["Prediction"]:
+        module = self.module().eval()
+        inputs = {f"stream {block}": self.inputs(1, STREAM) for block in self.blocks}
+        inputs = inputs or {f"predict {batch}": self.inputs(batch) for batch in self.batches}
+        with torch.no_grad():
+            return [Prediction(self, cell, module, x, module(x)) for cell, x in inputs.items()]
 
 
-class Skip(nn.Sequential):
-    """`Residual`, whose block's tensors carry the layer's own name."""
+@dataclass(frozen=True)
+class Prediction:
+    """An input for a cell of the table, and the output that PyTorch gives for it."""
 
-    def __init__(self, block: list[Layer], shortcut: Layer | None) -> None:
-        super().__init__(*(layer.module() for layer in block))
-        self.shortcut = shortcut.module() if shortcut else nn.Identity()
+    network: Network
+    cell: str
+    module: nn.Sequential
+    x: torch.Tensor
+    y: torch.Tensor
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        y = x
-        for layer in list(self)[:-1]:
-            y = layer(y)
-        return y + self.shortcut(x)
-
-
-class Concat(nn.Module):
-    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
-        return torch.cat(inputs, 1)
-
-
-class Lstm(nn.LSTM):
-    def forward(self, x):  # type: ignore[no-untyped-def, override]
-        return super().forward(x)[0]
-
-
-class Gru(nn.GRU):
-    def forward(self, x):  # type: ignore[no-untyped-def, override]
-        return super().forward(x)[0]
-
-
-def options(stride: int, pad: int, dilation: int, groups: int) -> str:
-    given = [("Stride", stride, 1), ("Pad", pad, 0), ("Dilation", dilation, 1), ("Groups", groups, 1)]
-    return "".join(f", {name}<{value}>" for name, value, usual in given if value != usual)
-
-
-def conv(
-    inputs: int, outputs: int, size: int, stride: int = 1, pad: int = 0, dilation: int = 1, groups: int = 1
-) -> Layer:
-    rust = f"Conv<{inputs}, {outputs}, {size}, {size}{options(stride, pad, dilation, groups)}>"
-    return Layer(rust, partial(nn.Conv2d, inputs, outputs, size, stride, pad, dilation, groups))
-
-
-def conv1d(inputs: int, outputs: int, size: int, stride: int, pad: int, dilation: int, groups: int) -> Layer:
-    rust = f"Conv1d<{inputs}, {outputs}, {size}{options(stride, pad, dilation, groups)}>"
-    return Layer(rust, partial(nn.Conv1d, inputs, outputs, size, stride, pad, dilation, groups))
-
-
-def up(inputs: int, outputs: int) -> Layer:
-    rust = f"ConvTranspose<{inputs}, {outputs}, 2, 2, STRIDE2>"
-    return Layer(rust, partial(nn.ConvTranspose2d, inputs, outputs, 2, 2))
-
-
-def concat(*inputs: str) -> Layer:
-    return Layer("Concat", Concat, inputs=inputs)
-
-
-def dense(inputs: int, outputs: int) -> Layer:
-    return Layer(f"Dense<{inputs}, {outputs}>", partial(nn.Linear, inputs, outputs))
-
-
-def norm(channels: int, rank: int = 3) -> Layer:
-    return Layer(f"BatchNorm<{channels}>", partial(nn.BatchNorm2d if rank == 3 else nn.BatchNorm1d, channels))
-
-
-def residual(block: list[Layer], shortcut: Layer | None = None) -> Layer:
-    paths = "(" + ", ".join(layer.rust for layer in block) + ",)" + (f", {shortcut.rust}" if shortcut else "")
-    return Layer(f"Residual<{paths}>", partial(Skip, block, shortcut))
-
-
-def global_pool(rank: int = 3) -> Layer:
-    return Layer(
-        "GlobalAvgPool",
-        lambda: nn.Sequential((nn.AdaptiveAvgPool2d if rank == 3 else nn.AdaptiveAvgPool1d)(1), nn.Flatten()),
-    )
-
-
-SIGMOID, RELU, FLATTEN = Layer("Sigmoid", nn.Sigmoid), Layer("Relu", nn.ReLU), Layer("Flatten", nn.Flatten)
-POOL = Layer("MaxPool<2>", partial(nn.MaxPool2d, 2))
-BASIC = [RELU, RELU, SIGMOID, Layer("Tanh", nn.Tanh), Layer("Swish", nn.SiLU)]
-FURTHER = [RELU, RELU, Layer("LeakyRelu", nn.LeakyReLU), Layer("Elu", nn.ELU), Layer("Gelu", nn.GELU)]
 
 # fmt: off
 NAMED = [
@@ -156,9 +113,15 @@ NAMED = [
         FLATTEN, dense(1024, 10)]),
 ]
 # fmt: on
+
+
+def recurrent(name: str, layer: Layer, width: int) -> Network:
+    return Network(name, (1,), [layer, dense(width, 1)], (32,), regresses=True, blocks=(1, 64), recurrent=True)
+
+
 RECURRENT = [
-    Network("lstm", (1,), [Layer("Lstm<1, 32>", partial(Lstm, 1, 32)), dense(32, 1)], (32,), True, True),
-    Network("gru", (1,), [Layer("Gru<1, 16>", partial(Gru, 1, 16)), dense(16, 1)], (32,), True, True),
+    recurrent("lstm", Layer("Lstm<1, 32>", partial(Lstm, 1, 32)), 32),
+    recurrent("gru", Layer("Gru<1, 16>", partial(Gru, 1, 16)), 16),
 ]
 
 
@@ -186,6 +149,51 @@ def resnet8() -> Network:
     return Network("resnet8", (3, 32, 32), [*layers, global_pool(), dense(64, 10)], (1, 32))
 
 
+def resnet18() -> Network:
+    def normed(inputs: int, outputs: int, size: int, stride: int = 1) -> list[Layer]:
+        return [conv(inputs, outputs, size, stride, size // 2, bias=False), norm(outputs)]
+
+    pool = Layer("MaxPool<3, Stride<2>, Pad<1>>", partial(nn.MaxPool2d, 3, 2, 1))
+    layers, inputs = [*normed(3, 64, 7, 2), RELU, pool.named("stem")], 64
+    for index, outputs in enumerate([64, 64, 128, 128, 256, 256, 512, 512]):
+        skip, stride = layers[-1].name, outputs // inputs
+        layers += [*normed(inputs, outputs, 3, stride), RELU, *normed(outputs, outputs, 3)]
+        layers[-1] = layers[-1].named(f"path{index}")
+        if stride > 1:
+            shrink, its_norm = normed(inputs, outputs, 1, stride)
+            layers += [shrink.taking(skip), its_norm.named(f"shortcut{index}")]
+            skip = layers[-1].name
+        layers += [join("Add", f"path{index}", skip), RELU.named(f"block{index}")]
+        inputs = outputs
+    return Network("resnet18", (3, 224, 224), [*layers, global_pool(), dense(512, 1000)], (1,), trains=False)
+
+
+def wavenet(name: str, gated: bool) -> Network:
+    """Neural Amp Modeler's standard WaveNet: ten dilations on 16 channels, then ten on 8.
+
+    Each layer sees the input too, and the output is made from the sum of all their activations.
+    """
+    layers: list[Layer] = []
+
+    def add(layer: Layer) -> str:
+        layers.append(layer.named(layer.name or f"n{len(layers)}"))
+        return layers[-1].name
+
+    trunk, total, inputs = INPUT, "", 1
+    for channels, outputs in [(16, 8), (8, 1)]:
+        trunk, width = add(pointwise(inputs, channels, bias=False).taking(trunk)), channels * (1 + gated)
+        for dilation in (2**power for power in range(10)):
+            filtered = add(causal(channels, width, 3, dilation).taking(trunk))
+            both = add(join("Add", filtered, add(pointwise(1, width, bias=False).taking(INPUT))))
+            for layer in gate(both, channels) if gated else [TANH]:
+                active = add(layer)
+            total = add(join("Add", total, active)) if total else active
+            if (outputs, dilation) != (1, 512):  # Nothing would read the last layer's trunk.
+                trunk = add(join("Add", trunk, add(pointwise(channels, channels).taking(active))))
+        total, inputs = add(pointwise(channels, outputs, bias=outputs == 1).taking(total)), channels
+    return Network(name, (1,), layers, trains=False, blocks=(64,))
+
+
 def small_unet() -> Network:
     """One step down and one up."""
     down = [conv(3, 8, 3, 1, 1), RELU.named("skip"), POOL, conv(8, 16, 3, 1, 1), RELU]
@@ -210,65 +218,3 @@ def transformer() -> Network:
     module = partial(nn.TransformerEncoderLayer, 64, 4, 128, dropout=0.0, batch_first=True)
     layers = [Layer("TransformerEncoderLayer<64, 4, 128>", module)] * 2
     return Network("transformer", (32, 64), layers, (1, 32), regresses=True)
-
-
-def spread(generator: random.Random, low: int, high: int) -> int:
-    """A whole number whose logarithm is uniform, so that small and large are both common."""
-    return int(math.exp(generator.uniform(math.log(low), math.log(high + 1))))
-
-
-def draw(generator: random.Random, further: bool) -> tuple[tuple[int, ...], list[Layer], int]:
-    """An input shape, layers, and their multiply-adds. `further` adds the layers beyond the basic ones."""
-    choose, chance = generator.choice, lambda share: generator.random() < share
-    activations, layers, work = FURTHER if further else BASIC, [], 0
-    rank = choose([1, 2, 3, 3, 3] if further else [1, 3, 3, 3])
-    channels = spread(generator, 1, 2048) if rank == 1 else choose([1, 3, spread(generator, 1, 130)])
-    side = choose([spread(generator, 5, 224), generator.randint(5, 224)]) * (8 if rank == 2 else 1)
-    shape = (channels, *[side] * (rank - 1))
-    for _ in range(generator.randint(1, 4) if rank > 1 else 0):
-        outputs, size = (
-            choose([spread(generator, 1, 130), generator.randint(1, 130)]),
-            generator.randint(1, min(7, side)),
-        )
-        stride, pad = choose([1, 1, 1, 2, 2, 3, 4]), choose([0, size // 2])
-        dilation = choose([1, 1, 2, 3]) if further and 3 * size < side else 1
-        groups = choose([1, channels, math.gcd(channels, outputs)]) if further else 1
-        outputs = channels if groups == channels > 1 else outputs
-        make = conv if rank == 3 else conv1d
-        side = (side + 2 * pad - dilation * (size - 1) - 1) // stride + 1
-        work += (side * size) ** (rank - 1) * channels * outputs // groups
-        layers += [make(channels, outputs, size, stride, pad, dilation, groups)]
-        layers += [*[norm(outputs, rank)] * (further and side > 1 and chance(0.5)), choose(activations)]
-        channels = outputs
-        if further and chance(0.25):
-            layers += [residual([make(channels, channels, 3, 1, 1, 1, 1), choose(activations)])]
-            work += (side * 3) ** (rank - 1) * channels**2
-        if side >= 4 and chance(0.4):
-            kind, window = choose(["Max", "Max", "Avg"]), choose([2, 2, 3])
-            rust = f"{kind}Pool{'1d' if rank == 2 else ''}<{window}>"
-            layers += [Layer(rust, partial(getattr(nn, f"{kind}Pool{rank - 1}d"), window))]
-            side //= window
-    if rank > 1 and further and chance(0.5):
-        layers += [global_pool(rank)]
-    elif rank > 1:
-        layers, channels = [*layers, FLATTEN], channels * side ** (rank - 1)
-    for _ in range(generator.randint(1 if rank == 1 else 0, 3 if rank == 1 else 1)):
-        width = choose([spread(generator, 1, 2048), generator.randint(1, 2048)])
-        layers += [dense(channels, width)]
-        layers += [Layer(f"LayerNorm<{width}>", partial(nn.LayerNorm, width))] * (further and width > 4 and chance(0.5))
-        layers += [choose(activations), *[Layer("Dropout<20>", partial(nn.Dropout, 0.2))] * (further and chance(0.3))]
-        work, channels = work + channels * width, width
-    classes = spread(generator, 2, 100)
-    return shape, [*layers, dense(channels, classes)], work + channels * classes
-
-
-def random_network(seed: int, further: bool) -> Network:
-    """Draws until a network is small enough for its batch to be timed in a fraction of a second."""
-    generator, batch = random.Random(2 * seed + further), (1, 7, 32, 256)[seed % 4]
-    while True:
-        shape, layers, work = draw(generator, further)
-        network = Network(f"{'further' if further else 'random'}{seed}", shape, layers, (batch,))
-        if work * batch < 1e9 and math.prod(shape) * batch < 8e6 and work < 3e8:
-            with torch.device("meta"):
-                if sum(tensor.numel() for tensor in network.module().parameters()) < 8e6:
-                    return network

@@ -5,13 +5,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import torch
-from networks import Network
-from peers import inputs
+from layers import INPUT
+from networks import Network, Prediction
 from safetensors.torch import save_file
 
 HERE = Path(__file__).resolve().parent
 CRATE = HERE.parents[1] / "target" / "peers"
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", CRATE / "target")).resolve()
 MANIFEST = """[package]
 name = "peers"
 edition = "2024"
@@ -32,19 +32,24 @@ def shape(sizes: tuple[int, ...]) -> str:
 def program(network: Network) -> str:
     name, output = network.name, network.output_shape()
     loss = "Mse, |_| Tensor::filled(0.5)" if network.regresses else f"CrossEntropy, |index| index % {output[0]}"
-    call = (
-        f'recurrent::<Net, BATCH>("{name}")'
-        if network.recurrent
-        else f'feed_forward::<Net, _, BATCH>("{name}", {loss})'
-    )
-    calls = "".join(f"    peers::{call.replace('BATCH', str(batch))};\n" for batch in network.batches)
+    calls = [f'stream::<Net, {block}>("{name}")' for block in network.blocks]
+    for batch in network.batches:
+        if not network.blocks:
+            calls += [f'predict::<Net, {batch}>("{name}")']
+        if network.trains and network.recurrent:
+            calls += [f'train_on_sequences::<Net, {batch}>("{name}")']
+        elif network.trains:
+            calls += [f'train::<Net, _, {batch}>("{name}", {loss})']
+    body = "".join(f"    peers::{call};\n" for call in calls)
+    is_named = any(INPUT in layer.inputs for layer in network.layers)
+    source = f"({INPUT}: {shape(network.shape)})" if is_named else shape(network.shape)
     layers = "".join(f"    {layer.declaration()},\n" for layer in network.layers)
-    declaration = f"network! {{ struct Net: {shape(network.shape)} -> {shape(output)} {{\n{layers}}} }}"
-    return f"use shapewise::prelude::*;\n\n{declaration}\n\nfn main() {{\n{calls}}}\n"
+    declaration = f"network! {{ struct Net: {source} -> {shape(output)} {{\n{layers}}} }}"
+    return f"use shapewise::prelude::*;\n\n{declaration}\n\nfn main() {{\n{body}}}\n"
 
 
 def write(networks: list[Network]) -> None:
-    """Writes the crate, with PyTorch's weights, inputs and outputs for it to check itself against."""
+    """A file that has not changed is left alone, so that Cargo does not build it again."""
     for folder in ("src/bin", "data"):
         (CRATE / folder).mkdir(parents=True, exist_ok=True)
     files = {"Cargo.toml": MANIFEST, "src/bin/limit.rs": "fn main() {\n    peers::report_limit();\n}\n"}
@@ -54,25 +59,27 @@ def write(networks: list[Network]) -> None:
     }
     files |= {f"src/bin/{it.name}.rs": program(it) for it in networks}
     for name, text in files.items():
-        (CRATE / name).write_text(text)
+        if not (CRATE / name).exists() or (CRATE / name).read_text() != text:
+            (CRATE / name).write_text(text)
     shutil.copy(HERE.parents[1] / "Cargo.lock", CRATE)
-    for network in networks:
-        module = network.module().eval()
-        save_file(module.state_dict(), CRATE / "data" / f"{network.name}.safetensors")
-        for batch in network.batches:
-            with torch.no_grad():
-                x = inputs(network, batch)
-                save_file({"x": x, "y": module(x)}, CRATE / "data" / f"{network.name}.{batch}.safetensors")
 
 
-def build(names: list[str]) -> None:
-    subprocess.run(
-        ["cargo", "build", "--release", "--quiet", *(f"--bin={name}" for name in names)], cwd=CRATE, check=True
-    )
+def write_data(network: Network, predictions: list[Prediction]) -> None:
+    """PyTorch's weights, inputs and outputs, for the program to check itself against."""
+    save_file(predictions[0].module.state_dict(), CRATE / "data" / f"{network.name}.safetensors")
+    cells = {it.cell: {"x": it.x, "y": it.y.contiguous()} for it in predictions}
+    cells |= {f"train {batch}": {"x": network.inputs(batch)} for batch in network.training_batches()}
+    for cell, tensors in cells.items():
+        save_file(tensors, CRATE / "data" / f"{network.name}.{cell}.safetensors")
+
+
+def start_build(names: list[str]) -> subprocess.Popen[bytes]:
+    command = ["cargo", "build", "--release", "--quiet", f"--target-dir={TARGET}"]
+    return subprocess.Popen([*command, *(f"--bin={name}" for name in names)], cwd=CRATE)
 
 
 def run(name: str) -> dict[str, tuple[float, int]]:
     """For each cell, the microseconds and the multiply-adds of a forward pass."""
     environment = os.environ | {"RAYON_NUM_THREADS": "1"}
-    text = subprocess.check_output([CRATE / "target" / "release" / name], cwd=CRATE, env=environment, text=True)
+    text = subprocess.check_output([TARGET / "release" / name], cwd=CRATE, env=environment, text=True)
     return {cell: (float(time), int(work)) for _, cell, time, work in (line.split(",") for line in text.splitlines())}
