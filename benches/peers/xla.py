@@ -135,7 +135,10 @@ def predict(prediction: Prediction, forward: Function, parameters: Any) -> Trial
 
 
 def train(network: Network, batch: int, loss: Function, parameters: Any, way: str) -> Iterator[Trial]:
-    """A step is a call of its own: inside a loop, even of one turn, XLA runs convolutions half as fast."""
+    """A step is a call of its own.
+
+    Inside a loop, even of one turn, XLA does not put the backward convolutions in its fast layout.
+    """
     inputs, classes = network.inputs(batch), network.output_shape()[0]
     x, samples = channels_last(inputs), network.samples(inputs)
     targets = np.eye(classes, dtype=np.float32)[np.arange(batch) % classes]
