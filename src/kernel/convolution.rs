@@ -124,9 +124,14 @@ impl Convolution {
     /// The start of each window in the padded input.
     #[inline(always)]
     pub(super) const fn windows(&self) -> Walk {
-        let [line, sample] = self.padded();
-        let counts = [self.columns.output(), self.rows.output()];
-        Walk::nested(counts, [self.columns.stride * self.inputs, self.rows.stride * line, sample])
+        let [across, down] = self.window_steps();
+        Walk::nested([self.columns.output(), self.rows.output()], [across, down, self.padded()[1]])
+    }
+
+    /// The distances between neighbouring windows: across, then down.
+    #[inline(always)]
+    pub(super) const fn window_steps(&self) -> [usize; 2] {
+        [self.columns.stride * self.inputs, self.rows.stride * self.padded()[0]]
     }
 
     /// The distances between the taps of a window: across, then down.
@@ -240,7 +245,7 @@ fn split_copy<G: Geometry, T>(len: usize, room: &mut [T]) -> (&mut [T], &mut [T]
 
 /// The input with its padding, and the room that is left.
 #[inline(always)]
-fn pad<'a, G: Geometry, T: Real>(x: &'a [T], room: &'a mut [T]) -> (&'a [T], &'a mut [T]) {
+pub(super) fn pad<'a, G: Geometry, T: Real>(x: &'a [T], room: &'a mut [T]) -> (&'a [T], &'a mut [T]) {
     if const { G::CONVOLUTION.copy_len() == 0 } {
         return (x, room);
     }

@@ -30,11 +30,16 @@ pub const fn outputs(it: &Convolution) -> Product {
     Product { rows: 0, depth, columns, a_rows, a_runs, run, a_step: 1, b_stride: it.outputs, c_stride: it.outputs }
 }
 
+/// Whether the forward pass has so few outputs or terms that it deserves code of its own.
+pub const fn is_small(it: &Convolution) -> bool {
+    it.group()[1] <= 24 || runs(it).0 <= 32 && it.fan_in() <= 160
+}
+
 struct Outputs<G>(PhantomData<G>);
 
 impl<G: Geometry> Constant<Product> for Outputs<G> {
     const VALUE: Product = outputs(&G::CONVOLUTION);
-    const SMALL: bool = Self::VALUE.columns <= 24 || Self::VALUE.run <= 32 && G::CONVOLUTION.fan_in() <= 160;
+    const SMALL: bool = is_small(&G::CONVOLUTION);
     const WIDE: bool = G::CONVOLUTION.is_wide();
 }
 

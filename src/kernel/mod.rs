@@ -20,6 +20,7 @@ pub(crate) mod matrix;
 pub(crate) mod norm;
 mod picks;
 pub(crate) mod pool;
+pub(crate) mod pooled;
 pub(crate) mod prelu;
 mod product;
 pub(crate) mod resample;
@@ -56,7 +57,7 @@ pub mod internals {
             }
         )*};
     }
-    expose!(attention convolution depthwise direct matrix norm picks pool prelu product rows single transpose);
+    expose!(attention convolution depthwise direct matrix norm picks pool pooled prelu product rows single transpose);
 }
 
 pub(crate) const fn max(a: usize, b: usize) -> usize {

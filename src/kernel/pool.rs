@@ -1,5 +1,6 @@
 //! Max and average pooling of pictures whose channels come last.
 
+use super::convolution::Convolution;
 use super::picks::place;
 use super::sum::Sum;
 use super::{Plan, Vector, kernel, spans};
@@ -7,7 +8,7 @@ use crate::Real;
 use crate::shape::Slide;
 use core::ops::Range;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Pool {
     pub channels: usize,
     pub rows: Slide,
@@ -17,6 +18,11 @@ pub struct Pool {
 }
 
 impl Pool {
+    /// Whether its input has the shape of a convolution's output. A `Reshape` may lie between the two.
+    pub const fn follows(&self, it: &Convolution) -> bool {
+        self.channels == it.outputs && self.rows.input == it.rows.output() && self.columns.input == it.columns.output()
+    }
+
     /// Whether each input lies under one window at most.
     #[inline(always)]
     const fn is_disjoint(&self) -> bool {
@@ -101,6 +107,12 @@ kernel!(large pub fn max_picks(plan: Pool, x: &[T], y: &[T], dy: &[T], dx: &mut 
 kernel!(large pub fn average(plan: Pool, x: &[T], y: &mut [T]) = mean);
 kernel!(large pub fn average_backward(plan: Pool, dy: &[T], dx: &mut [T]) = spread);
 
+/// The larger of each two lanes, or NaN if either is.
+#[inline(always)]
+pub(super) fn larger<V: Vector>(best: V, value: V) -> V {
+    V::select(value.is_nan(), value, best.at_least(value))
+}
+
 #[inline(always)]
 fn largest<V: Vector>(zero: V, plan: impl Plan<Pool>, x: &[V::Real], y: &mut [V::Real]) {
     let pool = plan.get();
@@ -117,8 +129,7 @@ fn largest<V: Vector>(zero: V, plan: impl Plan<Pool>, x: &[V::Real], y: &mut [V:
                     #[inline(always)]
                     |pixel| {
                         if pixel > 0 {
-                            let value = zero.read(x, span.shifted(pixel));
-                            best = V::select(value.is_nan(), value, best.at_least(value));
+                            best = larger(best, zero.read(x, span.shifted(pixel)));
                         }
                     },
                 );

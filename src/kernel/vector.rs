@@ -126,12 +126,28 @@ pub trait Vector:
     fn low_bits_as_exponent(self) -> Self;
     /// Alternates the lanes of two vectors.
     fn interleave(self, other: Self) -> (Self, Self);
+    /// The even lanes of two vectors, and their odd lanes.
+    fn deinterleave(self, other: Self) -> (Self, Self);
     /// Runs `work` in a function of its own that may use this vector's instructions, and gives it zeros.
     fn outline(self, work: impl FnOnce(Self));
 
     #[inline(always)]
     fn constant(self, value: f64) -> Self {
         self.splat(Self::Real::of(value))
+    }
+
+    /// Two numbers in turn.
+    #[inline(always)]
+    fn splat_pair(mut self, pair: &[Self::Real]) -> Self {
+        if const { Self::Real::IS_DOUBLE } {
+            for lane in 0..Self::LANES {
+                self.lanes_mut()[lane] = pair[lane % 2];
+            }
+            return self;
+        }
+        // As one wider number, the two are loaded and repeated by one instruction.
+        let both: u64 = bytemuck::pod_read_unaligned(bytemuck::cast_slice(pair));
+        self.load(&bytemuck::cast_slice(&[both; 8])[..Self::LANES])
     }
 
     /// What a sum starts from. Adding -0 changes no number, so the compiler drops the first addition.
@@ -302,6 +318,10 @@ impl<S: Simd, T: Real> Vector for Register<S, T> {
             let (low, high) = self.0.interleave(other.0);
             (Self(low), Self(high))
         }
+        fn deinterleave(self, other: Self) -> (Self, Self) {
+            let (even, odd) = self.0.deinterleave(other.0);
+            (Self(even), Self(odd))
+        }
     }
 }
 
@@ -327,5 +347,6 @@ impl<T: Real> Vector for Scalar<T> {
         fn low_bits_as_exponent(self) -> Self { Self(self.0.low_bits_as_exponent()) }
         fn outline(self, work: impl FnOnce(Self)) { work(Self(T::ZERO)) }
         fn interleave(self, other: Self) -> (Self, Self) { (self, other) }
+        fn deinterleave(self, other: Self) -> (Self, Self) { (self, other) }
     }
 }

@@ -5,6 +5,7 @@
 //! the same steps in reverse, with each of the three small matrices transposed.
 
 use super::convolution::{Convolution, Geometry, Whole};
+use super::pool::larger;
 use super::product::{Product, product};
 use super::sum::Stages;
 use super::walk::Walk;
@@ -118,16 +119,28 @@ fn bands<G: Geometry>(tiles: Range<usize>) -> impl Iterator<Item = [usize; 2]> {
 }
 
 pub fn forward<G: Geometry, T: Real>(x: &[T], weights: &[T], bias: &[T], y: &mut [T], room: &mut [T]) {
+    multiply::<G, T>(x, weights, room, |band, tiles| gather_tiles(Fixed::<Whole<G>>::PLAN, band, tiles, bias, y));
+}
+
+/// [`forward`] with a max pool whose windows are the whole tiles.
+pub fn forward_pooled<G: Geometry, T: Real>(x: &[T], weights: &[T], bias: &[T], y: &mut [T], room: &mut [T]) {
+    multiply::<G, T>(x, weights, room, |band, tiles| gather_maxima(Fixed::<Whole<G>>::PLAN, band, tiles, bias, y));
+}
+
+/// Hands `gather` each band, with the planes of its tiles.
+#[inline(always)]
+fn multiply<G: Geometry, T: Real>(x: &[T], weights: &[T], room: &mut [T], mut gather: impl FnMut([usize; 2], &[T])) {
     let (plan, layout) = (Fixed::<Whole<G>>::PLAN, const { Layout::of(&G::CONVOLUTION) });
+    let count = x.len() / const { in_whole_tiles(&G::CONVOLUTION).padded()[1] } * const { tiles(&G::CONVOLUTION) };
     let ([filters, patches, tiles], [filter, patch, tile]) = (layout.split(room), layout.planes());
     spread_filters(plan, weights, filters);
-    for band in bands::<G>(0..batch_tiles::<G>(y.len())) {
+    for band in bands::<G>(0..count) {
         spread_patches(plan, band, x, patches);
         for place in 0..16 {
             let (a, b, c) = (&patches[place * patch..], &filters[place * filter..], &mut tiles[place * tile..]);
             product(Fixed::<Place<G, 0>>::PLAN, [band[1], G::CONVOLUTION.inputs], a, b, c, Start::ZERO);
         }
-        gather_tiles(plan, band, tiles, bias, y);
+        gather(band, tiles);
     }
 }
 
@@ -177,6 +190,7 @@ kernel!(fn spread_patches(plan: Convolution, band: [usize; 2], x: &[T], patches:
 kernel!(fn gather_patches(plan: Convolution, band: [usize; 2], patches: &[T], dx: &mut [T]) = planes_to_patches);
 kernel!(fn spread_tiles(plan: Convolution, band: [usize; 2], dy: &[T], tiles: &mut [T]) = tiles_to_planes);
 kernel!(fn gather_tiles(plan: Convolution, band: [usize; 2], tiles: &[T], bias: &[T], y: &mut [T]) = planes_to_tiles);
+kernel!(fn gather_maxima(plan: Convolution, band: [usize; 2], tiles: &[T], bias: &[T], y: &mut [T]) = planes_to_maxima);
 
 /// Applies a small matrix to both sides of a square: `read(row, column)` gives it, and `write` takes the result.
 macro_rules! both_sides {
@@ -384,6 +398,38 @@ fn planes_to_tiles<V: Vector>(
                     (value + bias).write(to, span.shifted(row * line + column * it.outputs));
                 }
             );
+        });
+    }
+}
+
+#[inline(always)]
+fn planes_to_maxima<V: Vector>(
+    zero: V,
+    plan: impl Plan<Convolution>,
+    band: [usize; 2],
+    planes: &[V::Real],
+    bias: &[V::Real],
+    y: &mut [V::Real],
+) {
+    let (it, layout) = (plan.get(), Layout::of(&plan.get()));
+    let (height, width, plane) = (it.rows.output(), it.columns.output(), layout.planes()[2]);
+    for tile in 0..band[1] {
+        let (sample, within) = ((band[0] + tile) / tiles(&it), (band[0] + tile) % tiles(&it));
+        let (down, across) = (within / width.div_ceil(2), within % width.div_ceil(2));
+        // The pool drops the end of an odd side.
+        if down == height / 2 || across == width / 2 {
+            continue;
+        }
+        let from = &planes[tile * layout.outputs..][..15 * plane + layout.outputs];
+        let to = &mut y[((sample * (height / 2) + down) * (width / 2) + across) * it.outputs..][..it.outputs];
+        spans!(V, it.outputs, |span| {
+            let mut best = zero;
+            both_sides!(
+                zero, a_transposed: 4 => 2,
+                |row, column| zero.read(from, in_plane::<V>(span, [row, column], plane)),
+                |value| best = if row + column == 0 { value } else { larger(best, value) }
+            );
+            (best + if bias.is_empty() { zero } else { zero.read(bias, span) }).write(to, span);
         });
     }
 }

@@ -3,8 +3,9 @@
 use super::dense::add_bias_gradient;
 use super::options::{LayerOption, Options, rank_fault};
 use super::visit::{Position, Sparse, Visitor};
-use super::{Backward, Fault, Forward, Framing, Kind, Layer, Memory, Name, Parameter, Reads, Scratch, causal};
+use super::{Backward, Fault, Forward, Framing, Kind, Layer, Memory, Name, Parameter, Reads, Scratch, aligned, causal};
 use crate::kernel::convolution::{self, Convolution, Geometry, Picks, Room};
+use crate::kernel::pooled::{self, PooledGeometry};
 use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;
 
@@ -148,7 +149,7 @@ pub(super) const fn groups_fault(groups: usize, inputs: usize, outputs: usize) -
     )
 }
 
-pub(super) const fn scratch(room: Room) -> Scratch {
+pub(crate) const fn scratch(room: Room) -> Scratch {
     Scratch::new(room.per_sample, room.shared)
 }
 
@@ -192,6 +193,7 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
     };
 
     const KIND: Kind = Kind::Convolution {
+        sizes: if Self::STREAMS { None } else { Some(&Self::CONVOLUTION) },
         sparse_scratch: if !Self::STREAMS && Self::CONVOLUTION.takes_picks() {
             Some(scratch(Self::CONVOLUTION.sparse_room()))
         } else {
@@ -276,6 +278,14 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
             picks.by_sample().for_each(|(dy, _)| add_bias_gradient::<Self, T>(dy, bias_gradient));
         }
     }
+}
+
+/// The forward pass of a convolution and its max pool together. The parameters are the convolution's.
+#[inline(never)]
+pub fn forward_pooled<G: PooledGeometry, T: Real>(Forward { parameters, x, y, scratch, .. }: Forward<T>) {
+    let count = const { G::CONVOLUTION.weight_count() };
+    let (weight, bias) = parameters.block.split_at(aligned(count));
+    pooled::forward::<G, T>(x, &weight[..count], bias, y, scratch);
 }
 
 macro_rules! convolution {

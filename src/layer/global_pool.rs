@@ -76,7 +76,7 @@ impl<In: Shape> Layer<In> for GlobalAvgPool {
 impl<In: Shape> Layer<In> for GlobalMaxPool {
     type Out = PerChannel<In>;
     const NAME: Name = Name::new("GlobalMaxPool", &[]);
-    const KIND: Kind = Kind::MaxPool;
+    const KIND: Kind = Kind::MaxPool(&PerChannel::<In>::VALUE);
     const FAULT: Fault = picture_or_signal_fault(In::DIMS);
 
     #[inline(always)]

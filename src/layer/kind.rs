@@ -3,6 +3,8 @@
 
 use super::Scratch;
 use super::activation::Activation;
+use crate::kernel::convolution::Convolution;
+use crate::kernel::pool::Pool;
 use crate::shape::MOST_SHAPES;
 
 /// What a layer does, as far as the planner cares.
@@ -15,10 +17,12 @@ pub enum Kind {
     /// It moves, repeats or drops numbers, or puts zeros among them.
     Slice,
     Convolution {
+        /// Its sizes, unless its windows reach into earlier inputs of a stream.
+        sizes: Option<&'static Convolution>,
         /// The scratch of its backward pass from a sparse gradient, if it takes one.
         sparse_scratch: Option<Scratch>,
     },
-    MaxPool,
+    MaxPool(&'static Pool),
     /// Each output is a mean of inputs.
     AveragePool,
     /// It can work in place.
@@ -56,6 +60,8 @@ pub enum Kind {
     Tokens,
     /// The transposition of a matrix of this size, which the planner adds to change a layout.
     Transpose([usize; 2]),
+    /// A max pool that the planner has given the convolution before it, with that layer's input and parameters.
+    PooledConvolution(&'static Convolution, &'static Pool),
 }
 
 pub use crate::kernel::elementwise::Operation;

@@ -18,7 +18,7 @@ mod batch_norm;
 mod causal;
 mod concat;
 mod constant;
-mod conv;
+pub(crate) mod conv;
 mod dense;
 pub(crate) mod description;
 mod dropout;

@@ -90,7 +90,7 @@ macro_rules! pool {
             const FAULT: Fault = Pooled::<In, Self>::FAULT;
             const FRAMING: Framing = Pooled::<In, Self>::FRAMING;
             const READS: Reads = if $is_max { Reads::Both } else { Reads::Neither };
-            const KIND: Kind = if $is_max { Kind::MaxPool } else { Kind::AveragePool };
+            const KIND: Kind = if $is_max { Kind::MaxPool(&Pooled::<In, Self>::VALUE) } else { Kind::AveragePool };
 
             #[inline(always)]
             fn forward<T: Real>(Forward { x, y, .. }: Forward<T>) {

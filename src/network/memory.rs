@@ -59,7 +59,7 @@ impl Sizes {
     pub const fn of<P: Plan>() -> Self {
         Self {
             block: P::Network::DESCRIPTION.block,
-            prediction_arena: P::PREDICTION.totals.arena_len(1),
+            prediction_arena: P::Fused::PREDICTION.totals.arena_len(1),
             training_arena: P::TRAINING.totals.arena_len(1),
             state: P::GRAPH.state_len(),
         }

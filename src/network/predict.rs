@@ -109,7 +109,8 @@ impl<N: Graph, T: Real> Model<N, T> {
         inputs.iter().zip(outputs).for_each(|(x, y)| self.predict_on_stack(x, y));
         #[cfg(feature = "alloc")]
         {
-            let MicroBatches { size, job } = const { MicroBatches::of::<N, T>(&PlanOf::<N>::PREDICTION.totals, false) };
+            let MicroBatches { size, job } =
+                const { MicroBatches::of::<N, T>(&run::FusedOf::<N>::PREDICTION.totals, false) };
             threads::each(inputs.chunks(job).zip(outputs.chunks_mut(job)), |(inputs, outputs)| {
                 inputs.chunks(size).zip(outputs.chunks_mut(size)).for_each(|(x, y)| self.predict_micro_batch(x, y));
             });
@@ -123,7 +124,7 @@ impl<N: Graph, T: Real> Model<N, T> {
             gathered::<N::Inputs>(sample_len::<N::Inputs>()) + gathered::<N::Outputs>(sample_len::<N::Outputs>())
         };
         Buffer::lend(
-            samples * (tuples + state_len) + PlanOf::<N>::PREDICTION.totals.arena_len(samples),
+            samples * (tuples + state_len) + run::FusedOf::<N>::PREDICTION.totals.arena_len(samples),
             |mut memory| {
                 let mut x_buffers = split_each::<N::Inputs, T>(&mut memory, gathered::<N::Inputs>(samples));
                 let mut y_buffers = split_each::<N::Outputs, T>(&mut memory, gathered::<N::Outputs>(samples));

@@ -10,6 +10,10 @@ use crate::{Real, Shapes};
 /// The plans of a whole network.
 pub type PlanOf<N> = <N as Graph>::Plan<ALL_LAYERS>;
 
+/// Those that prediction runs by.
+#[cfg(feature = "alloc")]
+pub type FusedOf<N> = <PlanOf<N> as Plan>::Fused;
+
 /// The length of one sequence's state.
 pub const fn state_len<N: Graph>() -> usize {
     // Only a network that no macro has checked can fail here.
@@ -29,9 +33,9 @@ pub fn predict<P: Plan, S: Shapes, T: Real>(
     arena: &mut [T],
     samples: usize,
 ) {
-    let arena = &mut arena[..const { P::PREDICTION.totals }.arena_len(samples)];
-    let (steps, context) = (const { P::PREDICTION.steps }, Context::predicting(samples));
-    walk::forward_inlined::<P, T>(ForwardRun { steps, block, inputs, outputs, state, arena, context });
+    let arena = &mut arena[..const { P::Fused::PREDICTION.totals }.arena_len(samples)];
+    let (steps, context) = (const { P::Fused::PREDICTION.steps }, Context::predicting(samples));
+    walk::forward_inlined::<P::Fused, T>(ForwardRun { steps, block, inputs, outputs, state, arena, context });
     for (output, y) in outputs.iter_mut().enumerate() {
         activate::<P, S, T>(output, &[], y);
     }

@@ -38,6 +38,8 @@ pub const ALL_LAYERS: usize = usize::MAX;
 pub trait Plan: 'static {
     type Network: Layer<Self::Input>;
     type Input: Shape;
+    /// The plans of the graph that prediction runs. It is [fused](rewrite::fuse), so it cannot train.
+    type Fused: Plan;
     const GRAPH: FlatGraph<'static>;
     const PREDICTION: MemoryPlan<'static>;
     /// With nothing frozen, and with the gradient of the input.
@@ -45,14 +47,26 @@ pub trait Plan: 'static {
 }
 
 /// The plans for the output of the first `LAYERS` layers of `N`, whose graph has at most `NODES` nodes.
-pub struct Planned<N, In, const NODES: usize, const LAYERS: usize>(PhantomData<(N, In)>);
+pub struct Planned<N, In, const NODES: usize, const LAYERS: usize, const IS_FUSED: bool = false>(PhantomData<(N, In)>);
 
 impl<N: Layer<In>, In: Shape, const NODES: usize, const LAYERS: usize> Planned<N, In, NODES, LAYERS> {
-    const NODES: &'static ([Node; NODES], [usize; 3]) = &{
+    const REWRITTEN: &'static ([Node; NODES], [usize; 3]) = &{
         let mut nodes = [Node::BLANK; NODES];
         let [len, inputs, outputs] = graph::flatten(N::DESCRIPTION, LAYERS, &mut nodes);
         rewrite::rewrite(nodes.split_at_mut(len).0, outputs);
         (nodes, [len, inputs, outputs])
+    };
+}
+
+impl<N: Layer<In>, In: Shape, const NODES: usize, const LAYERS: usize, const IS_FUSED: bool>
+    Planned<N, In, NODES, LAYERS, IS_FUSED>
+{
+    const NODES: &'static ([Node; NODES], [usize; 3]) = &{
+        let (mut nodes, counts) = *Planned::<N, In, NODES, LAYERS>::REWRITTEN;
+        if IS_FUSED {
+            rewrite::fuse(&mut nodes);
+        }
+        (nodes, counts)
     };
     const PREDICTION_STEPS: &'static ([Step; NODES], Totals) = &Self::steps(Settings::PREDICTION);
     const TRAINING_STEPS: &'static ([Step; NODES], Totals) = &Self::steps(Settings::TRAINING);
@@ -64,9 +78,12 @@ impl<N: Layer<In>, In: Shape, const NODES: usize, const LAYERS: usize> Planned<N
     }
 }
 
-impl<N: Layer<In>, In: Shape, const NODES: usize, const LAYERS: usize> Plan for Planned<N, In, NODES, LAYERS> {
+impl<N: Layer<In>, In: Shape, const NODES: usize, const LAYERS: usize, const IS_FUSED: bool> Plan
+    for Planned<N, In, NODES, LAYERS, IS_FUSED>
+{
     type Network = N;
     type Input = In;
+    type Fused = Planned<N, In, NODES, LAYERS, true>;
     const GRAPH: FlatGraph<'static> = {
         let (nodes, [len, inputs, outputs]) = Self::NODES;
         FlatGraph { nodes: nodes.split_at(*len).0, inputs: *inputs, outputs: *outputs }

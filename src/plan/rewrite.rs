@@ -9,13 +9,23 @@
 //! | A sigmoid or softmax that is only moved to an output | Its logits, so that a loss can take them |
 //! | An output | Written by the node that makes it |
 //!
+//! Prediction has a graph of its own, which [`fuse`] takes further:
+//!
+//! | Found | Becomes |
+//! |---|---|
+//! | A convolution, then a max pool, where that [pays](Pooled::pays) | One pass that stores only the maxima |
+//!
 //! Two nodes are joined only where the second is the first's only reader.
 
 use super::graph::{Node, Schedule};
 use super::output::OutputForm;
-use crate::layer::Kind;
+use crate::kernel::convolution::Convolution;
+use crate::kernel::pool::Pool;
+use crate::kernel::pooled::Pooled;
 use crate::layer::activation::{Activation, Function};
+use crate::layer::conv::scratch;
 use crate::layer::kind::Operation;
+use crate::layer::{Kind, Memory};
 
 /// Rewrites a graph whose last nodes are so many outputs.
 pub const fn rewrite(nodes: &mut [Node], outputs: usize) {
@@ -43,6 +53,29 @@ pub const fn rewrite(nodes: &mut [Node], outputs: usize) {
             pass_sparse_gradient(nodes, index);
         }
         index += 1;
+    }
+}
+
+/// Joins nodes of a rewritten graph in ways that leave nothing for a backward pass to read.
+pub const fn fuse(nodes: &mut [Node]) {
+    let mut index = 0;
+    while index < nodes.len() {
+        if let Schedule::InOrder = nodes[index].schedule {
+            fuse_pool(nodes, index);
+        }
+        index += 1;
+    }
+}
+
+const fn fuse_pool(nodes: &mut [Node], index: usize) {
+    let Some((input, (convolution, pool))) = pooled_convolution(nodes, index) else { return };
+    let both = Pooled { convolution: *convolution, pool: *pool };
+    if both.pays() {
+        let Node { inputs, learns, block_start, block_len, .. } = nodes[input];
+        let kind = Kind::PooledConvolution(convolution, pool);
+        let memory = Memory { scratch: scratch(both.room()), ..Memory::NONE };
+        nodes[index] = Node { kind, inputs, learns, block_start, block_len, memory, ..nodes[index] };
+        nodes[input].schedule = Schedule::Never;
     }
 }
 
@@ -90,7 +123,7 @@ const fn fuse_relu(nodes: &mut [Node], relu: usize) {
 }
 
 const fn pool_before_activation(nodes: &mut [Node], pool: usize) {
-    if let Kind::MaxPool = nodes[pool].kind
+    if let Kind::MaxPool(_) = nodes[pool].kind
         && let Some(activation) = private_input(nodes, pool)
         && let Kind::Activation(Activation { is_increasing: true, .. }) = nodes[activation].kind
         && !matches!(nodes[activation].schedule, Schedule::Fused)
@@ -110,11 +143,22 @@ const fn pool_before_activation(nodes: &mut [Node], pool: usize) {
     }
 }
 
+/// If a node is a max pool and the only reader of a convolution: that node, and the sizes of both.
+const fn pooled_convolution(nodes: &[Node], index: usize) -> Option<(usize, (&'static Convolution, &'static Pool))> {
+    if let Kind::MaxPool(pool) = nodes[index].kind
+        && let Some(input) = private_input(nodes, index)
+        && let Kind::Convolution { sizes: Some(convolution), .. } = nodes[input].kind
+        && pool.follows(convolution)
+    {
+        return Some((input, (convolution, pool)));
+    }
+    None
+}
+
 /// The gradients and their indices must fit where the whole gradient would be, and be few enough to pay.
 const fn pass_sparse_gradient(nodes: &mut [Node], pool: usize) {
-    if let Kind::MaxPool = nodes[pool].kind
-        && let Some(convolution) = private_input(nodes, pool)
-        && let Kind::Convolution { sparse_scratch: Some(scratch) } = nodes[convolution].kind
+    if let Some((convolution, _)) = pooled_convolution(nodes, pool)
+        && let Kind::Convolution { sparse_scratch: Some(scratch), .. } = nodes[convolution].kind
         && 3 * nodes[pool].len <= nodes[convolution].len
     {
         (nodes[pool].sparse_len, nodes[convolution].sparse_len) = (nodes[pool].len, nodes[pool].len);
@@ -184,7 +228,7 @@ const fn form(nodes: &[Node], index: usize) -> OutputForm {
         },
         Kind::Softmax { is_log: false, .. } => OutputForm::SoftmaxProbabilities,
         Kind::Copy | Kind::Transpose(_) | Kind::Slice | Kind::Dropout => form,
-        Kind::MaxPool | Kind::AveragePool | Kind::Concat | Kind::Arithmetic(_) => form,
+        Kind::MaxPool(_) | Kind::AveragePool | Kind::Concat | Kind::Arithmetic(_) => form,
         _ => OutputForm::Plain,
     }
 }
@@ -192,7 +236,9 @@ const fn form(nodes: &[Node], index: usize) -> OutputForm {
 /// Whether a node's numbers are some of those of a log-softmax.
 const fn is_log_softmax(nodes: &[Node], index: usize) -> bool {
     match nodes[index].kind {
-        Kind::Copy | Kind::Transpose(_) | Kind::Slice | Kind::MaxPool => is_log_softmax(nodes, nodes[index].inputs[0]),
+        Kind::Copy | Kind::Transpose(_) | Kind::Slice | Kind::MaxPool(_) => {
+            is_log_softmax(nodes, nodes[index].inputs[0])
+        }
         kind => matches!(kind, Kind::Softmax { is_log: true, .. }),
     }
 }

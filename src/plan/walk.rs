@@ -6,10 +6,15 @@
 use super::Plan;
 use super::graph::{Node, Schedule};
 use super::run::{BackwardRun, ForwardRun, transpose, transpose_back, transposed_size};
+use crate::kernel::convolution::{Convolution, Geometry};
+use crate::kernel::pool::Pool;
+use crate::kernel::pooled::PooledGeometry;
 use crate::kernel::{Constant, HAS_SIMD, min};
 use crate::layer::activation::{self, Activation};
+pub use crate::layer::conv::forward_pooled;
 use crate::layer::visit::{Position, Root, Sparse, Visitor};
-use crate::layer::{Backward, Forward, Layer};
+use crate::layer::{Backward, Forward, Kind, Layer};
+use crate::shape::Slide;
 use crate::{Real, Shape};
 use core::marker::PhantomData;
 
@@ -69,6 +74,23 @@ impl<P: Plan, At: Position> Constant<Option<Activation>> for Leaf<P, At> {
     };
     const SMALL: bool = true;
 }
+
+/// The sizes of a max pool that applies the convolution before it. Those of any other leaf are never used.
+impl<P: Plan, At: Position> Geometry for Leaf<P, At> {
+    const CONVOLUTION: Convolution = match Self::NODE.kind {
+        Kind::PooledConvolution(convolution, _) => *convolution,
+        _ => Convolution { inputs: 1, outputs: 1, groups: 1, rows: POINT, columns: POINT },
+    };
+}
+
+impl<P: Plan, At: Position> PooledGeometry for Leaf<P, At> {
+    const POOL: Pool = match Self::NODE.kind {
+        Kind::PooledConvolution(_, pool) => *pool,
+        _ => Pool { channels: 1, rows: POINT, columns: POINT, counts_padding: false },
+    };
+}
+
+const POINT: Slide = Slide::new(1, 1, 1);
 
 /// The transposition of a leaf's output.
 struct Transposed<P, At>(PhantomData<(P, At)>);
@@ -183,7 +205,9 @@ impl<P: Plan, T: Real, const INLINED: bool> Visitor for Walk<P, ForwardRun<'_, '
 
     #[inline(always)]
     fn max_pool<L: Sparse<In>, In: Shape, At: Position>(&mut self) {
-        if const { Leaf::<P, At>::RUNS } {
+        if const { matches!(Leaf::<P, At>::NODE.kind, Kind::PooledConvolution(..)) } {
+            self.step(Leaf::<P, At>::INDEX, forward_pooled::<Leaf<P, At>, T>);
+        } else if const { Leaf::<P, At>::RUNS } {
             self.step(Leaf::<P, At>::INDEX, called_forward::<L, In, T>);
         }
         if const { Leaf::<P, At>::NODE.then.is_some() } {

@@ -3,6 +3,7 @@
 mod batches;
 mod blocks;
 mod files;
+mod fusion;
 mod losses;
 mod memory;
 mod planner;

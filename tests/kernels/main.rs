@@ -24,6 +24,7 @@ mod layer_sizes;
 mod long_sums;
 #[path = "../support/naive.rs"]
 mod naive;
+mod pooled;
 mod pools;
 mod sparse;
 #[path = "../support/numbers.rs"]

@@ -19,7 +19,7 @@ network! {
 fn cat_or_dog_has_its_sizes_and_a_small_workspace() {
     let summary = CatOrDog::summary();
     assert_eq!((CatOrDog::PARAMETER_COUNT, summary.network.multiply_adds), (428, 57_600 + 7744 + 128 + 200));
-    assert!(size_of::<Workspace<CatOrDog>>() <= 12 << 10);
+    assert!(size_of::<Workspace<CatOrDog>>() <= 5 << 10);
     let table = summary.to_string();
     let row = table.lines().find(|row| row.starts_with("conv1")).unwrap();
     assert!(row.split_whitespace().rev().take(3).eq(["57600", "104", "4x24x24"]), "{table}");

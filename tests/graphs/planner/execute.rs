@@ -1,11 +1,11 @@
 //! Planning a random graph, and running its steps from a table.
 
-use super::random::RandomGraph;
+use super::random::{FORWARD_POOLED, RandomGraph};
 use crate::support::noise;
 use shapewise::__plan::graph::{FlatGraph, Node, Schedule, flatten, nodes_of};
 use shapewise::__plan::memory::{self, Settings, Step, Totals};
 use shapewise::__plan::output::OutputForm;
-use shapewise::__plan::rewrite::rewrite;
+use shapewise::__plan::rewrite::{fuse, rewrite};
 use shapewise::__plan::run::{BackwardRun, ForwardRun, transpose, transpose_back, transposed_size};
 use shapewise::__private::{ALL_LAYERS, Kind};
 use shapewise::layer::{Backward, Context, Forward};
@@ -35,6 +35,9 @@ impl<'a> Planned<'a> {
         let [_, inputs, outputs] = flatten(random.description, ALL_LAYERS, &mut nodes);
         if settings.reuses {
             rewrite(&mut nodes, outputs);
+        }
+        if settings.reuses && !settings.is_training {
+            fuse(&mut nodes);
         }
         // Where two transpositions cancel, the first may be left without a reader.
         for index in (1..nodes.len() - outputs).rev().filter(|_| !settings.reuses) {
@@ -69,7 +72,8 @@ impl<'a> Planned<'a> {
             return (|pass| transpose(SIZE.get(), pass), |pass| transpose_back(SIZE.get(), pass));
         }
         let leaf = self.random.leaves[self.graph().leaf_of(index)];
-        (leaf.forward, if node.sparse_len > 0 { leaf.sparse.unwrap() } else { leaf.backward })
+        let forward = if let Kind::PooledConvolution(..) = node.kind { FORWARD_POOLED } else { leaf.forward };
+        (forward, if node.sparse_len > 0 { leaf.sparse.unwrap() } else { leaf.backward })
     }
 
     /// The outputs, the gradient of the parameters, and the gradients of the inputs. Unwritten memory is NaN.

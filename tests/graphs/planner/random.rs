@@ -1,16 +1,40 @@
-//! Random graphs of real layers on four shapes, with blocks inside blocks.
+//! Random graphs of real layers on a few shapes, with blocks inside blocks.
 
-use shapewise::__plan::walk::{called_backward, called_forward, sparse_backward};
+use shapewise::__kernel::pooled::PooledGeometry;
+use shapewise::__kernel::{Convolution, Geometry, Pool};
+use shapewise::__plan::walk::{called_backward, called_forward, forward_pooled, sparse_backward};
+use shapewise::__private::Kind;
 use shapewise::Dims;
 use shapewise::layer::{Backward, Child, Description, Forward, Layer};
 use shapewise::prelude::*;
 use shapewise::rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus, seq::IndexedRandom};
 use std::{ops::Range, sync::LazyLock};
 
+type Huge = Shape3<4, 8, 8>;
 type Large = Shape3<4, 4, 4>;
 type Small = Shape3<4, 2, 2>;
 type Dot = Shape3<4, 1, 1>;
 type Vector = Shape1<4>;
+
+/// The only convolution and pool here that are worth fusing.
+type Wide = Conv<4, 4, 2, 2, Same>;
+struct WideThenPool;
+
+impl Geometry for WideThenPool {
+    const CONVOLUTION: Convolution = match <Wide as Layer<Huge>>::KIND {
+        Kind::Convolution { sizes: Some(sizes), .. } => *sizes,
+        _ => unreachable!(),
+    };
+}
+
+impl PooledGeometry for WideThenPool {
+    const POOL: Pool = match <MaxPool<2> as Layer<Huge>>::KIND {
+        Kind::MaxPool(pool) => *pool,
+        _ => unreachable!(),
+    };
+}
+
+pub const FORWARD_POOLED: fn(Forward<f64>) = forward_pooled::<WideThenPool, f64>;
 
 /// A layer for one input, with its passes as values.
 #[derive(Clone, Copy)]
@@ -58,6 +82,10 @@ static LEAVES: LazyLock<Vec<Leaf>> = LazyLock::new(|| {
         keeping_shape::<Dot>(),
         keeping_shape::<Vector>(),
         pooling.repeat(4),
+        leaves!(sparse Huge: Wide, MaxPool<2>).repeat(3),
+        leaves!(sparse Huge: Wide),
+        leaves!(Huge: Relu, Relu, Sigmoid, Sigmoid, Swish),
+        leaves!((Huge, Huge): Add),
         leaves!(Large: AvgPool<2>, GlobalAvgPool, ChannelsFirst, ChannelsLast, Slice<0, 4>, LayerNorm<4>, Reshape<Large>),
         leaves!(Small: GlobalAvgPool, Flatten, Reshape<Shape3<2, 2, 4>>),
         leaves!(Shape3<2, 2, 4>: Reshape<Small>),
@@ -81,7 +109,7 @@ impl RandomGraph {
     pub fn new(seed: u64) -> Self {
         let (description, generator) = (LEAVES[0].description, Xoshiro256PlusPlus::seed_from_u64(seed));
         let mut graph = Self { description, leaves: Vec::new(), frozen: Vec::new(), generator };
-        let shapes = [Large::DIMS, Large::DIMS, Small::DIMS, Vector::DIMS];
+        let shapes = [Huge::DIMS, Huge::DIMS, Large::DIMS, Large::DIMS, Small::DIMS, Vector::DIMS];
         let inputs: Vec<Dims> =
             (0..graph.generator.random_range(1..=2)).map(|_| *shapes.choose(&mut graph.generator).unwrap()).collect();
         graph.description = graph.block(inputs, 0);

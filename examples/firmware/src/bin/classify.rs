@@ -10,7 +10,7 @@ use shapewise::prelude::*;
 static MODEL: Model<CatOrDog> = include_model!(CatOrDog, built!("CatOrDog.bin"));
 static SAMPLES: &[Sample] = include_bytes!(built!("known.pictures")).as_chunks().0;
 
-const _: () = assert!(CatOrDog::PREDICTION_BYTES <= 12 << 10);
+const _: () = assert!(CatOrDog::PREDICTION_BYTES <= 5 << 10);
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
@@ -20,6 +20,6 @@ fn main() -> ! {
         assert!(agrees(MODEL.predict(&picture).as_slice(), desktop, 1e-5));
     }
     board::check_budget("CatOrDog, flash beside the pictures", board::flash_bytes() - size_of_val(SAMPLES), 32 << 10);
-    board::check_budget("CatOrDog, RAM beside the input", board::ram_bytes() - size_of_val(&picture), 16 << 10);
+    board::check_budget("CatOrDog, RAM beside the input", board::ram_bytes() - size_of_val(&picture), 5 << 10);
     board::finish()
 }
