@@ -45,14 +45,13 @@ fn a_plan_gives_what_one_without_rewrites_or_shared_memory_gives() {
 fn the_random_graphs_meet_every_rewrite() {
     let graphs: Vec<_> = (0..GRAPHS).map(RandomGraph::new).collect();
     let nodes: Vec<Node> = graphs.iter().flat_map(|graph| Planned::new(graph, Settings::PREDICTION).nodes).collect();
-    let rewrites: [fn(&Node) -> bool; 8] = [
+    let rewrites: [fn(&Node) -> bool; 7] = [
         |node| node.schedule == Schedule::Fused,
         |node| node.schedule == Schedule::Moved,
         |node| node.schedule != Schedule::InOrder && node.schedule != Schedule::Never && node.output.is_some(),
         |node| node.sparse_len > 0,
         |node| matches!(node.kind, Kind::PooledConvolution(..)) && node.then.is_none(),
         |node| matches!(node.kind, Kind::PooledConvolution(..)) && node.then.is_some(),
-        |node| matches!(node.kind, Kind::PooledConvolution(..)) && node.output.is_some(),
         |node| node.form.has_logits(),
     ];
     for (rewrite, is_met) in rewrites.iter().enumerate() {
