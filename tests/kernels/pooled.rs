@@ -80,7 +80,7 @@ fn compare<G: PooledGeometry>(method: Method) {
             pooled::forward::<G, f32>(&narrow(&x), &narrow(&trial.weights), &[], y, &mut room(both.room(), 1));
         })
     };
-    for (set, y) in instruction_sets::on_each(&kernel) {
+    for (set, y) in instruction_sets::on_each(kernel) {
         assert_eq!(y.iter().map(|value| value.is_nan()).collect::<Vec<_>>(), expected, "{set:?}");
     }
 }
