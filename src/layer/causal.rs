@@ -6,10 +6,11 @@
 //! A sequence's state is a ring of its earlier points, followed by the slot of the oldest.
 
 use super::dense::add_bias_gradient;
-use super::{Backward, Context, Forward, Memory, Scratch, aligned, split_off};
+use super::{Backward, Context, Forward, Memory, Scratch, TAKES_BLOCKS, aligned, split_off};
 use crate::kernel::convolution::{self, Convolution, Geometry};
 use crate::kernel::matrix::{Sizes, add_outer_products, multiply, multiply_by_transpose};
-use crate::kernel::{Plan, Start, Varying, Vector, kernel, spans};
+use crate::kernel::ring::{Windows, gather_windows};
+use crate::kernel::{Fixed, Plan, Start, Varying, Vector, kernel, spans};
 use crate::shape::Slide;
 use crate::{Real, Shape};
 use core::marker::PhantomData;
@@ -63,13 +64,17 @@ pub fn forward<G: Geometry, T: Real>(Forward { parameters, x, y, tape, state, mu
         true => &mut tape[..context.samples * windows_len],
         false => split_off(&mut scratch, context.samples, windows_len),
     };
-    for step in context.steps() {
-        for (sample, state) in step.zip(state.chunks_exact_mut(const { memory::<G>().state })) {
-            let frame = &x[sample * frame_len..][..frame_len];
-            let (cursor, ring) = state.split_last_mut().expect("a state ends in its cursor");
-            let oldest = cursor.held() as usize;
-            gather::<G, T>(ring, oldest, frame, &mut windows[sample * windows_len..][..windows_len]);
-            *cursor = T::holding(remember::<G, T>(ring, oldest, frame) as u32);
+    if const { TAKES_BLOCKS } && context.samples > 1 && context.sequences == 1 {
+        take_block::<G, T>(state, x, windows);
+    } else {
+        for step in context.steps() {
+            for (sample, state) in step.zip(state.chunks_exact_mut(const { memory::<G>().state })) {
+                let frame = &x[sample * frame_len..][..frame_len];
+                let (cursor, ring) = state.split_last_mut().expect("a state ends in its cursor");
+                let oldest = cursor.held() as usize;
+                gather::<G, T>(ring, oldest, frame, &mut windows[sample * windows_len..][..windows_len]);
+                *cursor = T::holding(remember::<G, T>(ring, oldest, frame) as u32);
+            }
         }
     }
     let [weight, bias] = parameters.tensors();
@@ -78,6 +83,29 @@ pub fn forward<G: Geometry, T: Real>(Forward { parameters, x, y, tape, state, mu
     } else {
         multiply::<OnWindows<G>, T>(windows, weight, y, Start::Bias(bias));
     }
+}
+
+/// [`gather`] and [`remember`] for all the frames of one sequence, which lie end to end as one signal.
+#[inline(never)]
+fn take_block<G: Geometry, T: Real>(state: &mut [T], signal: &[T], windows: &mut [T]) {
+    let channels = const { G::CONVOLUTION.inputs };
+    let (cursor, ring) = state.split_last_mut().expect("a state ends in its cursor");
+    let oldest = cursor.held() as usize * channels;
+    let (newer, older) = ring.split_at_mut(oldest);
+    gather_windows(Fixed::<Windows<G>>::PLAN, [older, newer, signal], windows);
+
+    let next = if let Some(forgotten) = signal.len().checked_sub(older.len() + newer.len()) {
+        ring.copy_from_slice(&signal[forgotten..]);
+        0
+    } else if let Some((to_end, wrapped)) = signal.split_at_checked(older.len()) {
+        older.copy_from_slice(to_end);
+        newer[..wrapped.len()].copy_from_slice(wrapped);
+        wrapped.len()
+    } else {
+        older[..signal.len()].copy_from_slice(signal);
+        oldest + signal.len()
+    };
+    *cursor = T::holding((next / channels) as u32);
 }
 
 /// Copies out the window of each output of a frame.

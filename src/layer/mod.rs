@@ -53,7 +53,7 @@ pub(crate) use memory::aligned;
 pub use memory::{Memory, Scratch};
 pub use parameter::{Parameter, Role};
 pub use pass::{Backward, Context, Forward, Parameters, Trainable};
-pub(crate) use pass::{mix, split_off};
+pub(crate) use pass::{TAKES_BLOCKS, mix, split_off};
 pub use text::Name;
 
 /// Every layer and option, for the crate's root and its prelude.

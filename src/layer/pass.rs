@@ -4,6 +4,9 @@ use super::{Parameter, aligned};
 use core::ops::Range;
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 
+/// Whether layers have code for many steps of one sequence. A device has neither the flash nor the stack to spare.
+pub(crate) const TAKES_BLOCKS: bool = cfg!(feature = "std") && crate::kernel::HAS_SIMD;
+
 /// The circumstances of a pass.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -49,6 +52,13 @@ impl<'a> Context<'a> {
             applies_relu: false,
             sparse_len: 0,
         }
+    }
+
+    /// Prediction for a block of one stream. Each of the `steps` is 1.
+    #[cfg(feature = "std")]
+    #[inline(always)]
+    pub(crate) const fn streaming(steps: &'a [usize]) -> Self {
+        Self { sequences: 1, steps, ..Self::predicting(steps.len()) }
     }
 
     /// Training on unrelated samples.

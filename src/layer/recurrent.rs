@@ -1,6 +1,7 @@
 //! What the recurrent layers share: their shapes, their errors, and the choice between one time step and many.
 
 pub(super) mod cell;
+mod lone;
 mod panels;
 pub(super) mod unroll;
 mod whole;
@@ -106,7 +107,7 @@ macro_rules! recurrent {
             use super::options::{LayerOption, Options};
             use super::recurrent::{Recurrent, cell::Cell, unroll::Units};
             use super::{Backward, Fault, Forward, Framing, Layer, Layout, Memory, Name, Parameter, Reads};
-            use $crate::kernel::{Fixed, kernel};
+            use $crate::kernel::{Fixed, Varying, kernel};
             use $crate::{Real, Shape};
 
             kernel!(fn run_step(plan: usize, slices: Step<T>) = step);
@@ -130,7 +131,7 @@ macro_rules! recurrent {
 
                 #[inline(always)]
                 fn step_on<V: Vector>(zero: V, slices: Step<V::Real>) {
-                    step(zero, Fixed::<Units<Self>>::PLAN, slices);
+                    step(zero, Varying(slices.hidden.len()), slices);
                 }
 
                 #[inline(always)]

@@ -1,5 +1,6 @@
 //! A batch as a plan sees it: one slice for each of a network's inputs or outputs.
 
+use super::Graph;
 use crate::layer::{aligned, split_off};
 use crate::{Real, Shapes, Tensors};
 
@@ -70,4 +71,27 @@ pub fn scatter<S: Shapes, T: Real>(batch: &[&[T]], samples: &mut [Tensors<S, T>]
         Some(numbers) => numbers.copy_from_slice(batch[0]),
         None => samples.iter_mut().enumerate().for_each(|(row, tensors)| load::<S, T>(batch, row, tensors)),
     }
+}
+
+/// The numbers that [`with_slices`] takes for each sample.
+pub const fn copied_len<N: Graph>() -> usize {
+    gathered::<N::Inputs>(sample_len::<N::Inputs>()) + gathered::<N::Outputs>(sample_len::<N::Outputs>())
+}
+
+/// Calls `predict` with the inputs and the outputs as slices, and with the `memory` that any copies of them leave.
+#[inline(always)]
+pub fn with_slices<N: Graph, T: Real>(
+    inputs: &[Tensors<N::Inputs, T>],
+    outputs: &mut [Tensors<N::Outputs, T>],
+    mut memory: &mut [T],
+    predict: impl FnOnce(&[&[T]], &mut [&mut [T]], &mut [T]),
+) {
+    let mut x_buffers = split_each::<N::Inputs, T>(&mut memory, gathered::<N::Inputs>(inputs.len()));
+    let mut y_buffers = split_each::<N::Outputs, T>(&mut memory, gathered::<N::Outputs>(inputs.len()));
+    let x = gather::<N::Inputs, T>(inputs, x_buffers.as_mut());
+    if let Some(y) = N::Outputs::flat_mut(outputs) {
+        return predict(x.as_ref(), &mut [y], memory);
+    }
+    predict(x.as_ref(), y_buffers.as_mut(), memory);
+    scatter::<N::Outputs, T>(shared::<N::Outputs, T>(y_buffers.as_ref()).as_ref(), outputs);
 }

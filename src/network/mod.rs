@@ -13,6 +13,8 @@ mod model;
 pub(crate) mod named;
 mod predict;
 pub(crate) mod run;
+#[cfg(feature = "std")]
+mod stream;
 mod summary;
 mod tape;
 pub(crate) mod tokens;

@@ -2,11 +2,12 @@
 
 use super::run::{self, PlanOf};
 use super::{Graph, Model, State, Workspace, numbers_mut};
+use crate::layer::Context;
 use crate::{Real, Shapes, Tensors};
 use bytemuck::zeroed;
 #[cfg(feature = "alloc")]
 use {
-    super::batches::{gather, gathered, sample_len, scatter, shared, split_each},
+    super::batches::{copied_len, with_slices},
     super::{buffer::Buffer, workers::MicroBatches},
     crate::{layer::split_off, plan::Plan, threads},
 };
@@ -68,7 +69,10 @@ impl<N: Graph, T: Real> Model<N, T> {
         y
     }
 
-    /// [`step`](Self::step) for each of a block of time steps.
+    /// [`step`](Self::step) for each of a block of time steps. It never allocates or locks.
+    ///
+    /// With `std` and SIMD, each layer takes up to 64 steps at once, in at most 32 KiB of the stack. That is faster, and
+    /// sums may be rounded differently than in `step`. The two can take turns on one [`State`].
     ///
     /// # Panics
     /// If there are not as many outputs as inputs.
@@ -79,6 +83,11 @@ impl<N: Graph, T: Real> Model<N, T> {
         outputs: &mut [Tensors<N::Outputs, T>],
     ) {
         assert_eq!(inputs.len(), outputs.len(), "there must be one output for each input");
+        #[cfg(feature = "std")]
+        let (inputs, outputs) = {
+            let taken = self.advance_by_blocks(state, inputs, outputs);
+            (&inputs[taken..], &mut outputs[taken..])
+        };
         inputs.iter().zip(outputs).for_each(|(x, y)| self.advance(&mut state.0, x, y));
     }
 
@@ -93,7 +102,7 @@ impl<N: Graph, T: Real> Model<N, T> {
             y.as_mut(),
             state,
             numbers_mut(&mut workspace.arena),
-            1,
+            Context::predicting(1),
         );
     }
 
@@ -119,26 +128,21 @@ impl<N: Graph, T: Real> Model<N, T> {
     #[cfg(feature = "alloc")]
     fn predict_micro_batch(&self, inputs: &[Tensors<N::Inputs, T>], outputs: &mut [Tensors<N::Outputs, T>]) {
         let (samples, state_len) = (inputs.len(), const { run::state_len::<N>() });
-        let tuples = const {
-            gathered::<N::Inputs>(sample_len::<N::Inputs>()) + gathered::<N::Outputs>(sample_len::<N::Outputs>())
-        };
-        Buffer::lend(
-            samples * (tuples + state_len) + PlanOf::<N>::PREDICTION.totals.arena_len(samples),
-            |mut memory| {
-                let mut x_buffers = split_each::<N::Inputs, T>(&mut memory, gathered::<N::Inputs>(samples));
-                let mut y_buffers = split_each::<N::Outputs, T>(&mut memory, gathered::<N::Outputs>(samples));
-                let (x, state) =
-                    (gather::<N::Inputs, T>(inputs, x_buffers.as_mut()), split_off(&mut memory, samples, state_len));
-                bytemuck::fill_zeroes(state);
-                let mut predict = |y: &mut [&mut [T]]| {
-                    run::predict::<PlanOf<N>, N::Outputs, T>(self.block(), x.as_ref(), y, state, memory, samples)
-                };
-                if let Some(y) = N::Outputs::flat_mut(outputs) {
-                    return predict(&mut [y]);
-                }
-                predict(y_buffers.as_mut());
-                scatter::<N::Outputs, T>(shared::<N::Outputs, T>(y_buffers.as_ref()).as_ref(), outputs);
-            },
-        );
+        let len =
+            samples * (const { copied_len::<N>() } + state_len) + PlanOf::<N>::PREDICTION.totals.arena_len(samples);
+        Buffer::lend(len, |mut memory| {
+            let state = split_off(&mut memory, samples, state_len);
+            bytemuck::fill_zeroes(state);
+            with_slices::<N, T>(inputs, outputs, memory, |x, y, arena| {
+                run::predict::<PlanOf<N>, N::Outputs, T>(
+                    self.block(),
+                    x,
+                    y,
+                    state,
+                    arena,
+                    Context::predicting(samples),
+                );
+            });
+        });
     }
 }

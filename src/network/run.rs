@@ -27,10 +27,10 @@ pub fn predict<P: Plan, S: Shapes, T: Real>(
     outputs: &mut [&mut [T]],
     state: &mut [T],
     arena: &mut [T],
-    samples: usize,
+    context: Context,
 ) {
-    let arena = &mut arena[..const { P::PREDICTION.totals }.arena_len(samples)];
-    let (steps, context) = (const { P::PREDICTION.steps }, Context::predicting(samples));
+    let arena = &mut arena[..const { P::PREDICTION.totals }.arena_len(context.samples)];
+    let steps = const { P::PREDICTION.steps };
     walk::forward_inlined::<P, T>(ForwardRun { steps, block, inputs, outputs, state, arena, context });
     for (output, y) in outputs.iter_mut().enumerate() {
         activate::<P, S, T>(output, &[], y);

@@ -1,7 +1,7 @@
 //! What a convolutional network has learned, and what it sees in a picture.
 
 use super::sheet::Sheet;
-use crate::layer::Layer;
+use crate::layer::{Context, Layer};
 use crate::network::{buffer::Buffer, declare::Prefix, run};
 use crate::plan::Plan;
 use crate::{Error, Graph, Model, Named, Real, Shape, Shapes, Tensor, TensorShape, Tensors};
@@ -30,7 +30,7 @@ impl<N: Graph, T: Real> Model<N, T> {
             &mut [maps.as_mut_slice()],
             state,
             arena,
-            1,
+            Context::predicting(1),
         );
         maps
     }

@@ -58,7 +58,7 @@ pub trait Cell: Sized + 'static {
     type Gates<T: Real>: Pod;
 
     fn step<T: Real>(step: Step<T>);
-    /// [`step`](Self::step) as part of another kernel.
+    /// [`step`](Self::step) for one sequence, as part of another kernel. Its rows may be wider than `HIDDEN`.
     fn step_on<V: Vector>(zero: V, step: Step<V::Real>);
     fn step_back<T: Real>(step: StepBack<T>);
 }

@@ -20,14 +20,16 @@
 //! ```
 
 use super::cell::{Cell, Step, StepBack};
+use super::lone;
 use super::panels::{Packed, pack, pack_transpose};
 use crate::kernel::dispatch::{DETECTS, usual};
-use crate::kernel::matrix::{Sizes, Transposed, add_outer_products, multiply, multiply_by_transpose, multiply_row};
+use crate::kernel::gates::MOST_UNITS;
+use crate::kernel::matrix::{Sizes, Transposed, add_outer_products, multiply, multiply_by_transpose};
 use crate::kernel::{Constant, Fixed, Plan, Start, Vector};
 use crate::layer::dense::add_bias_gradient;
-use crate::layer::{Backward, Forward, Memory, Parameters, Scratch, aligned, split_off};
+use crate::layer::{Backward, Forward, Memory, Scratch, TAKES_BLOCKS, aligned, split_off};
 use crate::{Dims, Real, Shape};
-use bytemuck::{cast_slice_mut, fill_zeroes, zeroed};
+use bytemuck::fill_zeroes;
 use core::{marker::PhantomData, ops::Range};
 
 /// The plan of a cell's kernels: how many hidden units it has.
@@ -35,7 +37,7 @@ pub struct Units<C>(PhantomData<C>);
 
 impl<C: Cell> Constant<usize> for Units<C> {
     const VALUE: usize = C::HIDDEN;
-    const SMALL: bool = C::HIDDEN <= 64;
+    const SMALL: bool = C::HIDDEN <= MOST_UNITS;
 }
 
 /// The shape of a row of gates.
@@ -46,7 +48,7 @@ impl<C: Cell> Shape for Gates<C> {
 }
 
 /// The sizes of `W_ih`.
-struct InputWeight<C>(PhantomData<C>);
+pub struct InputWeight<C>(PhantomData<C>);
 
 impl<C: Cell> Sizes for InputWeight<C> {
     const INPUTS: usize = C::INPUTS;
@@ -54,7 +56,7 @@ impl<C: Cell> Sizes for InputWeight<C> {
 }
 
 /// The sizes of `W_hh`.
-struct HiddenWeight<C>(PhantomData<C>);
+pub struct HiddenWeight<C>(PhantomData<C>);
 
 impl<C: Cell> Sizes for HiddenWeight<C> {
     const INPUTS: usize = C::HIDDEN;
@@ -111,8 +113,15 @@ pub fn forward<C: Cell, T: Real, const WHOLE: bool>(pass: Forward<T>, steps: imp
     {
         return zero.outline(
             #[inline(always)]
-            move |zero| lone_step::<C, _>(zero, parameters.block, x, state, y),
+            move |zero| lone::step::<C, _>(zero, parameters.block, x, state, y),
         );
+    }
+    if const { TAKES_BLOCKS && <Fixed<Units<C>> as Plan<usize>>::FIXED.is_some() && DETECTS }
+        && context.sequences == 1
+        && !context.recording
+        && lone::try_steps::<C, T>(parameters.block, x, state, scratch, y)
+    {
+        return;
     }
     let [input_weight, hidden_weight, input_bias, hidden_bias] = parameters.tensors();
     let records = context.recording;
@@ -129,7 +138,9 @@ pub fn forward<C: Cell, T: Real, const WHOLE: bool>(pass: Forward<T>, steps: imp
         pack::<Packed<HiddenWeight<C>, WHOLE>, T>(hidden_weight, packed_weight);
     }
     let from_input = scratch;
-    if WHOLE {
+    // They also read all of `W_ih` for each step, unless the steps share one product.
+    let multiplies_once = WHOLE || TAKES_BLOCKS && widest_step <= 2;
+    if multiplies_once {
         let from_input = &mut from_input[..all_rows * C::GATES];
         multiply::<InputWeight<C>, T>(x, input_weight, from_input, Start::Bias(input_bias));
     }
@@ -137,7 +148,7 @@ pub fn forward<C: Cell, T: Real, const WHOLE: bool>(pass: Forward<T>, steps: imp
     for step in steps {
         let rows = |width: usize| step.start * width..step.end * width;
         let first_rows = |width: usize| 0..step.len() * width;
-        let from_input = &mut from_input[if WHOLE { rows(C::GATES) } else { first_rows(C::GATES) }];
+        let from_input = &mut from_input[if multiplies_once { rows(C::GATES) } else { first_rows(C::GATES) }];
         let from_hidden = &mut from_hidden[first_rows(C::GATES)];
         let hidden = &mut hidden[first_rows(C::HIDDEN)];
         let gates = &mut gates[if records { rows(C::GATES) } else { 0..0 }];
@@ -145,7 +156,7 @@ pub fn forward<C: Cell, T: Real, const WHOLE: bool>(pass: Forward<T>, steps: imp
         if records {
             previous[rows(C::HIDDEN)].copy_from_slice(hidden);
         }
-        if !WHOLE {
+        if !multiplies_once {
             multiply::<InputWeight<C>, T>(&x[rows(C::INPUTS)], input_weight, from_input, Start::Bias(input_bias));
         }
         if packs {
@@ -156,26 +167,6 @@ pub fn forward<C: Cell, T: Real, const WHOLE: bool>(pass: Forward<T>, steps: imp
         C::step(Step { from_input, from_hidden, hidden, cell, records, gates, saved });
         y[rows(C::HIDDEN)].copy_from_slice(hidden);
     }
-}
-
-/// One step of one sequence as a single kernel. A small cell's step is mostly waiting, and calls add to that.
-#[inline(always)]
-fn lone_step<C: Cell, V: Vector>(
-    zero: V,
-    block: &[V::Real],
-    x: &[V::Real],
-    mut state: &mut [V::Real],
-    y: &mut [V::Real],
-) {
-    let [input_weight, hidden_weight, input_bias, hidden_bias] = Parameters { block, table: &C::TENSORS[0] }.tensors();
-    let hidden = split_off(&mut state, 1, C::HIDDEN);
-    let cell = split_off(&mut state, 1, C::CELL);
-    let mut sums: [C::Gates<V::Real>; 2] = zeroed();
-    let (from_input, from_hidden) = cast_slice_mut(&mut sums).split_at_mut(C::GATES);
-    multiply_row::<InputWeight<C>, V>(zero, x, [input_weight, input_bias], from_input);
-    multiply_row::<HiddenWeight<C>, V>(zero, hidden, [hidden_weight, hidden_bias], from_hidden);
-    C::step_on(zero, Step { from_input, from_hidden, hidden, cell, records: false, gates: &mut [], saved: &mut [] });
-    y[..C::HIDDEN].copy_from_slice(hidden);
 }
 
 /// Goes back through the steps, which are given last first. The state before the first gets no gradient.

@@ -1,0 +1,79 @@
+//! A stream in blocks: each layer takes many time steps before the next one starts.
+//!
+//! To the layers, a block is a batch of one sequence. Its memory is on the stack, so a [`State`] needs none for it.
+
+use super::batches::{copied_len, with_slices};
+use super::run::{self, PlanOf};
+use super::{Graph, Model, State, numbers_mut};
+use crate::layer::{Context, TAKES_BLOCKS};
+use crate::plan::Plan;
+use crate::{Real, Tensors};
+
+/// Fewer steps than this are faster one at a time.
+const FEWEST_STEPS: usize = 4;
+/// The most steps and the most bytes of a block, which then stays in the first-level cache.
+const MOST_STEPS: usize = 64;
+const MOST_BYTES: usize = 32 << 10;
+
+impl<N: Graph, T: Real> Model<N, T> {
+    /// The steps of a whole block. It is zero if too few would fit.
+    const BLOCK_STEPS: usize = {
+        let mut steps = MOST_STEPS;
+        while steps > 0 && Self::block_bytes(steps) > MOST_BYTES {
+            // Products take rows eight at a time.
+            steps -= if steps > 8 { 8 } else { 1 };
+        }
+        if TAKES_BLOCKS && steps >= FEWEST_STEPS { steps } else { 0 }
+    };
+
+    const fn block_bytes(steps: usize) -> usize {
+        let copies = const { copied_len::<N>() };
+        let arena = const { PlanOf::<N>::PREDICTION.totals }.arena_len(steps);
+        arena.saturating_add(steps.saturating_mul(copies)).saturating_mul(size_of::<T>())
+    }
+
+    /// Takes as many of the first steps as are worth taking in blocks, and returns their number.
+    #[inline(always)]
+    pub(super) fn advance_by_blocks(
+        &self,
+        state: &mut State<N, T>,
+        inputs: &[Tensors<N::Inputs, T>],
+        outputs: &mut [Tensors<N::Outputs, T>],
+    ) -> usize {
+        if const { Self::BLOCK_STEPS == 0 } || inputs.len() < FEWEST_STEPS {
+            return 0;
+        }
+        let size = const { Self::BLOCK_STEPS };
+        let last = inputs.len() % size;
+        let taken = inputs.len() - if last < FEWEST_STEPS { last } else { 0 };
+        let state = &mut numbers_mut(&mut state.0.state)[..const { run::state_len::<N>() }];
+        lend_stack(Self::block_bytes(size.min(taken)), &mut |memory| {
+            for (inputs, outputs) in inputs[..taken].chunks(size).zip(outputs.chunks_mut(size)) {
+                let context = Context::streaming(&[1; MOST_STEPS][..inputs.len()]);
+                with_slices::<N, T>(inputs, outputs, bytemuck::cast_slice_mut(memory), |x, y, arena| {
+                    run::predict::<PlanOf<N>, N::Outputs, T>(self.block(), x, y, state, arena, context);
+                });
+            }
+        });
+        taken
+    }
+}
+
+/// Lends at least so many `bytes`, up to [`MOST_BYTES`]. They must be cleared first, so short blocks get few.
+fn lend_stack(bytes: usize, work: &mut dyn FnMut(&mut [u8])) {
+    #[repr(align(64))]
+    struct Aligned<const BYTES: usize>([u8; BYTES]);
+
+    #[inline(never)]
+    fn lend<const BYTES: usize>(work: &mut dyn FnMut(&mut [u8])) {
+        work(&mut Aligned([0; BYTES]).0);
+    }
+
+    match bytes.div_ceil(1 << 10) {
+        ..=2 => lend::<{ 2 << 10 }>(work),
+        3..=4 => lend::<{ 4 << 10 }>(work),
+        5..=8 => lend::<{ 8 << 10 }>(work),
+        9..=16 => lend::<{ 16 << 10 }>(work),
+        _ => lend::<MOST_BYTES>(work),
+    }
+}
