@@ -61,8 +61,8 @@ fn prediction_in_a_workspace_and_streaming_never_allocate() {
     let (pictures, mut workspace, sound) = (Pictures::init(1), Workspace::boxed(), Sound::init(1));
     assert_eq!(allocated(|| pictures.predict_with(&mut workspace, &Tensor::filled(0.5))), 0);
     let stream = || {
-        let (mut state, mut outputs) = (State::new(), [Tensor::zeros(); 9]);
-        sound.steps(&mut state, &[Tensor::filled(0.5); 9], &mut outputs);
+        let (mut state, mut outputs) = (State::new(), [Tensor::zeros(); 99]);
+        sound.steps(&mut state, &[Tensor::filled(0.5); 99], &mut outputs);
         let y = sound.step(&mut state.clone(), &Tensor::filled(0.5));
         state.reset();
         (outputs, y)

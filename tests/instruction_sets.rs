@@ -1,5 +1,7 @@
 //! Each instruction set that the processor has, against the baseline. Holding one affects the whole process.
 
+#[path = "sequences/blocks.rs"]
+mod blocks;
 #[path = "support/instruction_sets.rs"]
 mod instruction_sets;
 #[path = "support/numbers.rs"]

@@ -30,6 +30,8 @@ pub trait Sizes {
     const IS_IN_PANELS: bool = false;
     /// The distance between two rows of `y`.
     const STRIDE: usize = Self::OUTPUTS;
+    /// Whether `x W` for a batch is [worth compiling for the widest vectors](Constant::WIDE).
+    const WIDE: bool = false;
 }
 
 /// The weights of a dense layer.
@@ -65,6 +67,7 @@ impl<W: Sizes, const WHOLE: bool> Sizes for Part<W, WHOLE> {
         (true, false) => W::OUTPUTS % PANEL,
     };
     const STRIDE: usize = W::OUTPUTS;
+    const WIDE: bool = W::WIDE;
 }
 
 /// Evaluates `function::<Part, T>(arguments)` for each part of `W` in a range of columns, with `first` as its first.
@@ -97,6 +100,15 @@ impl<W: Sizes> Constant<Product> for Times<W> {
         Product { depth: Product::fixed_depth(W::INPUTS), ..Product::plain([W::INPUTS, 1], W::OUTPUTS, W::STRIDE) };
     const SMALL: bool =
         W::OUTPUTS < 8 || W::STRIDE == W::OUTPUTS && (W::OUTPUTS <= 16 || W::INPUTS < 48 && W::OUTPUTS <= 128);
+    const WIDE: bool = W::WIDE;
+}
+
+/// The plan of `x W` where `W` is one column: the dot product of that column with any number of rows.
+struct Dots<W>(PhantomData<W>);
+
+impl<W: Sizes> Constant<Matrix> for Dots<W> {
+    const VALUE: Matrix = Matrix { inputs: 0, outputs: W::INPUTS };
+    const SMALL: bool = true;
 }
 
 /// The plan of `xᵀ dy`.
@@ -145,7 +157,14 @@ pub fn multiply<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: S
 #[inline(always)]
 fn multiply_part<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
     let samples = x.len() / W::INPUTS;
-    if const { W::OUTPUTS > 1 || W::INPUTS < 32 } && !is_few(samples) {
+    if const { W::STRIDE == 1 && 16 <= W::INPUTS && W::INPUTS <= 64 } && !is_few(samples) {
+        // Such short rows would not repay a call each.
+        let y = &mut y[..samples];
+        if let Start::Bias(bias) = start {
+            y.fill(bias.first().copied().unwrap_or(T::ZERO));
+        }
+        return row_times_transpose(Fixed::<Dots<W>>::PLAN, weights, x, y, Start::Existing);
+    } else if const { W::OUTPUTS > 1 || W::INPUTS < 32 } && !is_few(samples) {
         return long_product(Fixed::<Times<W>>::PLAN, [samples, W::INPUTS], x, weights, y, start);
     }
     for sample in 0..samples {

@@ -12,6 +12,7 @@ pub struct Windows<G>(PhantomData<G>);
 impl<G: Geometry> Constant<Convolution> for Windows<G> {
     const VALUE: Convolution = G::CONVOLUTION;
     const SMALL: bool = true;
+    const WIDE: bool = G::CONVOLUTION.inputs.is_multiple_of(16);
 }
 
 kernel! {

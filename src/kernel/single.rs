@@ -18,9 +18,9 @@ kernel! {
 
 kernel! {
     large
-    /// `dx = dy Wᵀ`
+    /// `dx = dy Wᵀ`. A plan of zero inputs fills all of `dx`.
     pub fn row_times_transpose(plan: Matrix, dy: &[T], weights: &[T], dx: &mut [T], start: Start<T>) = dot_products;
-    tiny if plan.get().inputs * plan.get().outputs <= TINY
+    tiny if plan.get().inputs > 0 && plan.get().inputs * plan.get().outputs <= TINY
 }
 
 kernel! {
@@ -161,6 +161,7 @@ fn dot_products<V: Vector>(
     start: Start<V::Real>,
 ) {
     let Matrix { inputs, outputs } = plan.get();
+    let inputs = if inputs == 0 { dx.len() } else { inputs };
     let (dy, (groups, rest)) = (&dy[..outputs], dx[..inputs].as_chunks_mut::<4>());
     for (group, dx) in groups.iter_mut().enumerate() {
         dots(zero, dy, &weights[4 * group * outputs..], dx, start.skip(4 * group));

@@ -5,25 +5,31 @@
 use super::batches::{copied_len, with_slices};
 use super::run::{self, PlanOf};
 use super::{Graph, Model, State, numbers_mut};
+use crate::kernel::min;
 use crate::layer::{Context, TAKES_BLOCKS};
-use crate::plan::Plan;
+use crate::plan::{Plan, walk::is_inlined};
 use crate::{Real, Tensors};
 
-/// Fewer steps than this are faster one at a time.
-const FEWEST_STEPS: usize = 4;
 /// The most steps and the most bytes of a block, which then stays in the first-level cache.
 const MOST_STEPS: usize = 64;
 const MOST_BYTES: usize = 32 << 10;
 
 impl<N: Graph, T: Real> Model<N, T> {
-    /// The steps of a whole block. It is zero if too few would fit.
+    /// The steps of a whole block. Products take rows eight at a time, so it is a multiple of that, or zero.
     const BLOCK_STEPS: usize = {
-        let mut steps = MOST_STEPS;
+        let mut steps = if TAKES_BLOCKS { MOST_STEPS } else { 0 };
         while steps > 0 && Self::block_bytes(steps) > MOST_BYTES {
-            // Products take rows eight at a time.
-            steps -= if steps > 8 { 8 } else { 1 };
+            steps -= 8;
         }
-        if TAKES_BLOCKS && steps >= FEWEST_STEPS { steps } else { 0 }
+        steps
+    };
+
+    /// Fewer steps than this are faster one at a time.
+    const FEWEST_STEPS: usize = {
+        // A long plan calls each layer, and for layers as small as this the call is most of a step.
+        let is_mostly_calls =
+            !is_inlined::<PlanOf<N>>() && N::DESCRIPTION.multiply_adds <= 1024 * N::DESCRIPTION.leaves;
+        if is_mostly_calls { 2 } else { min(Self::BLOCK_STEPS, 16) }
     };
 
     const fn block_bytes(steps: usize) -> usize {
@@ -40,12 +46,12 @@ impl<N: Graph, T: Real> Model<N, T> {
         inputs: &[Tensors<N::Inputs, T>],
         outputs: &mut [Tensors<N::Outputs, T>],
     ) -> usize {
-        if const { Self::BLOCK_STEPS == 0 } || inputs.len() < FEWEST_STEPS {
+        if const { Self::BLOCK_STEPS == 0 } || inputs.len() < Self::FEWEST_STEPS {
             return 0;
         }
         let size = const { Self::BLOCK_STEPS };
         let last = inputs.len() % size;
-        let taken = inputs.len() - if last < FEWEST_STEPS { last } else { 0 };
+        let taken = inputs.len() - if last < Self::FEWEST_STEPS { last } else { 0 };
         let state = &mut numbers_mut(&mut state.0.state)[..const { run::state_len::<N>() }];
         lend_stack(Self::block_bytes(size.min(taken)), &mut |memory| {
             for (inputs, outputs) in inputs[..taken].chunks(size).zip(outputs.chunks_mut(size)) {
@@ -73,7 +79,9 @@ fn lend_stack(bytes: usize, work: &mut dyn FnMut(&mut [u8])) {
         ..=2 => lend::<{ 2 << 10 }>(work),
         3..=4 => lend::<{ 4 << 10 }>(work),
         5..=8 => lend::<{ 8 << 10 }>(work),
-        9..=16 => lend::<{ 16 << 10 }>(work),
+        9..=12 => lend::<{ 12 << 10 }>(work),
+        13..=16 => lend::<{ 16 << 10 }>(work),
+        17..=24 => lend::<{ 24 << 10 }>(work),
         _ => lend::<MOST_BYTES>(work),
     }
 }

@@ -10,14 +10,19 @@ fn overlap() -> ! {
     panic!("what a pass writes overlaps something that it uses")
 }
 
-/// Cuts out the parts to write. Unlike `get_disjoint_mut` this is always inlined, so that constant ranges fold.
-#[inline(always)]
-pub fn split<T>(arena: &mut [T], [first, second, third]: [Range<usize>; 3]) -> ([&mut [T]; 3], Readable<'_, T>) {
-    let mut rest = Readable([(0, arena), (0, &mut []), (0, &mut []), (0, &mut [])]);
-    ([rest.take::<1>(first), rest.take::<2>(second), rest.take::<3>(third)], rest)
-}
-
 impl<'a, T> Readable<'a, T> {
+    #[inline(always)]
+    pub fn whole(arena: &'a mut [T]) -> Self {
+        Self([(0, arena), (0, &mut []), (0, &mut []), (0, &mut [])])
+    }
+
+    /// Cuts the parts to write out of a whole arena. Unlike `get_disjoint_mut` this is always inlined, so that constant
+    /// ranges fold. It works in place, because a copy of the pieces would wait for the stores that wrote them.
+    #[inline(always)]
+    pub fn split(&mut self, [first, second, third]: [Range<usize>; 3]) -> [&'a mut [T]; 3] {
+        [self.take::<1>(first), self.take::<2>(second), self.take::<3>(third)]
+    }
+
     /// Cuts a part out of one of the first `PIECES`, which leaves one more.
     #[inline(always)]
     fn take<const PIECES: usize>(&mut self, range: Range<usize>) -> &'a mut [T] {

@@ -1,6 +1,6 @@
 //! Running one step of a plan: cutting its slices out of the arena, and calling its layer.
 
-use super::arena::{Readable, split};
+use super::arena::Readable;
 use super::graph::{FlatGraph, Node};
 use super::memory::{Slot, Step};
 use crate::Real;
@@ -94,8 +94,8 @@ impl<T: Real> ForwardRun<'_, '_, T> {
             let x = if operand == 0 { first } else { self.steps[node.inputs[operand]].output };
             let other = if operand == 1 { first } else { Slot::None };
             let scratch = step.scratch.range(slots.samples, slots.arena_len);
-            let ([y, tape, scratch], rest) =
-                split(self.arena, [slots.range(step.output), slots.range(step.tape), scratch]);
+            let mut rest = Readable::whole(self.arena);
+            let [y, tape, scratch] = rest.split([slots.range(step.output), slots.range(step.tape), scratch]);
             let pass = Forward {
                 parameters: Parameters { block: &self.block[node.block_start..][..node.block_len], table: &[] },
                 x: slots.read(x, &rest, self.outputs),
@@ -149,8 +149,8 @@ impl<T: Real> BackwardRun<'_, '_, T> {
                 _ => [input.output, Slot::None],
             };
             let scratch = step.backward_scratch.range(slots.samples, slots.arena_len);
-            let ([dx_part, tape, scratch], rest) =
-                split(self.arena, [slots.range(dx), slots.range(step.tape), scratch]);
+            let mut rest = Readable::whole(self.arena);
+            let [dx_part, tape, scratch] = rest.split([slots.range(dx), slots.range(step.tape), scratch]);
             let pass = Backward {
                 parameters: Trainable {
                     values: &self.block[node.block_start..][..node.block_len],
@@ -177,7 +177,8 @@ impl<T: Real> BackwardRun<'_, '_, T> {
             }
 
             if !matches!(dx, Slot::None) && !matches!(share.earlier, Slot::None) {
-                let ([dx_part, ..], rest) = split(self.arena, [slots.range(dx), 0..0, 0..0]);
+                let mut rest = Readable::whole(self.arena);
+                let [dx_part, ..] = rest.split([slots.range(dx), 0..0, 0..0]);
                 let dx = if let Slot::InputGradient(input) = dx { &mut *self.input_gradients[input] } else { dx_part };
                 add(Varying(()), slots.read(share.earlier, &rest, outputs), dx);
             }

@@ -14,7 +14,7 @@ use crate::{Real, Shape};
 use core::marker::PhantomData;
 
 /// Whether the steps of a constant plan are inlined. On a device that also keeps the plan's tables out of flash.
-const fn is_inlined<P: Plan>() -> bool {
+pub const fn is_inlined<P: Plan>() -> bool {
     !cfg!(debug_assertions) && (P::GRAPH.nodes.len() <= 64 || !HAS_SIMD)
 }
 

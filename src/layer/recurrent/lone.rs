@@ -53,8 +53,8 @@ pub fn try_steps<C: Cell, T: Real>(block: &[T], x: &[T], state: &mut [T], scratc
     } else {
         x
     };
-    // The widest vectors serve if the units fill one.
-    if const { C::HIDDEN * size_of::<T>() >= 64 }
+    // The widest vectors, of 64 bytes, take longer to divide and to load across cache lines. Several whole ones repay that.
+    if const { C::HIDDEN * size_of::<T>() > 64 && (C::HIDDEN * size_of::<T>()).is_multiple_of(64) }
         && let Some(zero) = widest::<T>()
     {
         zero.outline(
