@@ -4,6 +4,7 @@
 //! memory in order, however wide the layer is.
 
 use super::dispatch::{DETECTS, widest};
+use super::narrow;
 use super::product::{Product, long_product, product};
 use super::single::{add_outer_product, row_times_matrix, row_times_transpose, weighted_rows};
 use super::sum::{Stages, TILE, add_by_tiles};
@@ -30,8 +31,6 @@ pub trait Sizes {
     const IS_IN_PANELS: bool = false;
     /// The distance between two rows of `y`.
     const STRIDE: usize = Self::OUTPUTS;
-    /// Whether `x W` for a batch is [worth compiling for the widest vectors](Constant::WIDE).
-    const WIDE: bool = false;
 }
 
 /// The weights of a dense layer.
@@ -67,7 +66,6 @@ impl<W: Sizes, const WHOLE: bool> Sizes for Part<W, WHOLE> {
         (true, false) => W::OUTPUTS % PANEL,
     };
     const STRIDE: usize = W::OUTPUTS;
-    const WIDE: bool = W::WIDE;
 }
 
 /// Evaluates `function::<Part, T>(arguments)` for each part of `W` in a range of columns, with `first` as its first.
@@ -100,7 +98,6 @@ impl<W: Sizes> Constant<Product> for Times<W> {
         Product { depth: Product::fixed_depth(W::INPUTS), ..Product::plain([W::INPUTS, 1], W::OUTPUTS, W::STRIDE) };
     const SMALL: bool =
         W::OUTPUTS < 8 || W::STRIDE == W::OUTPUTS && (W::OUTPUTS <= 16 || W::INPUTS < 48 && W::OUTPUTS <= 128);
-    const WIDE: bool = W::WIDE;
 }
 
 /// The plan of `x W` where `W` is one column: the dot product of that column with any number of rows.
@@ -145,6 +142,13 @@ const fn outputs_of<W: Sizes>(sample: usize) -> Range<usize> {
 pub fn multiply<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
     if const { may_suit_wide_tiles::<W>() } && suits_wide_tiles::<T>(x.len() / W::INPUTS) {
         return multiply_by_blocks(Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, x, weights, y, start);
+    }
+    if const { narrow::suits::<W, T>() }
+        && x.len() >= narrow::FEWEST_ROWS * W::INPUTS
+        && let Start::Bias(bias) = start
+        && narrow::try_multiply::<W, T>(x, weights, bias, y)
+    {
+        return;
     }
     each_part!(W, 0..W::OUTPUTS, |first| multiply_part(
         x,

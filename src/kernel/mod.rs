@@ -18,6 +18,7 @@ pub(crate) mod factors;
 pub(crate) mod gates;
 pub(crate) mod math;
 pub(crate) mod matrix;
+mod narrow;
 pub(crate) mod norm;
 mod picks;
 pub(crate) mod pool;

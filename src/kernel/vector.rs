@@ -126,6 +126,10 @@ pub trait Vector:
     fn low_bits_as_exponent(self) -> Self;
     /// Alternates the lanes of two vectors.
     fn interleave(self, other: Self) -> (Self, Self);
+    /// The reverse of that.
+    fn deinterleave(self, other: Self) -> (Self, Self);
+    /// Fills the vector with copies of 16 bytes, or of one number if it has no more lanes.
+    fn load_repeated(self, from: &[Self::Real]) -> Self;
     /// Runs `work` in a function of its own that may use this vector's instructions, and gives it zeros.
     fn outline(self, work: impl FnOnce(Self));
 
@@ -302,6 +306,13 @@ impl<S: Simd, T: Real> Vector for Register<S, T> {
             let (low, high) = self.0.interleave(other.0);
             (Self(low), Self(high))
         }
+        fn deinterleave(self, other: Self) -> (Self, Self) {
+            let (even, odd) = self.0.deinterleave(other.0);
+            (Self(even), Self(odd))
+        }
+        fn load_repeated(self, from: &[T]) -> Self {
+            Self(SimdBase::block_splat(SimdBase::from_slice(self.0.token(), from)))
+        }
     }
 }
 
@@ -327,5 +338,7 @@ impl<T: Real> Vector for Scalar<T> {
         fn low_bits_as_exponent(self) -> Self { Self(self.0.low_bits_as_exponent()) }
         fn outline(self, work: impl FnOnce(Self)) { work(Self(T::ZERO)) }
         fn interleave(self, other: Self) -> (Self, Self) { (self, other) }
+        fn deinterleave(self, other: Self) -> (Self, Self) { (self, other) }
+        fn load_repeated(self, from: &[T]) -> Self { self.load(from) }
     }
 }

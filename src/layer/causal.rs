@@ -21,7 +21,6 @@ struct OnWindows<G>(PhantomData<G>);
 impl<G: Geometry> Sizes for OnWindows<G> {
     const INPUTS: usize = G::CONVOLUTION.fan_in();
     const OUTPUTS: usize = G::CONVOLUTION.outputs;
-    const WIDE: bool = TAKES_BLOCKS && G::CONVOLUTION.outputs.is_multiple_of(16);
 }
 
 impl<G: Geometry> Geometry for OnWindows<G> {

@@ -84,9 +84,11 @@ impl<N: Graph, T: Real> Model<N, T> {
     ) {
         assert_eq!(inputs.len(), outputs.len(), "there must be one output for each input");
         #[cfg(feature = "std")]
-        let (inputs, outputs) = {
+        let (inputs, outputs) = if Self::suits_blocks(inputs.len()) {
             let taken = self.advance_by_blocks(state, inputs, outputs);
             (&inputs[taken..], &mut outputs[taken..])
+        } else {
+            (inputs, outputs)
         };
         inputs.iter().zip(outputs).for_each(|(x, y)| self.advance(&mut state.0, x, y));
     }

@@ -38,20 +38,23 @@ impl<N: Graph, T: Real> Model<N, T> {
         arena.saturating_add(steps.saturating_mul(copies)).saturating_mul(size_of::<T>())
     }
 
-    /// Takes as many of the first steps as are worth taking in blocks, and returns their number.
+    /// Whether so many steps are faster in blocks.
     #[inline(always)]
+    pub(super) const fn suits_blocks(steps: usize) -> bool {
+        Self::BLOCK_STEPS > 0 && steps >= Self::FEWEST_STEPS
+    }
+
+    /// Takes steps that [suit blocks](Self::suits_blocks), but for any last few that do not. Returns how many it took.
+    #[inline(never)]
     pub(super) fn advance_by_blocks(
         &self,
         state: &mut State<N, T>,
         inputs: &[Tensors<N::Inputs, T>],
         outputs: &mut [Tensors<N::Outputs, T>],
     ) -> usize {
-        if const { Self::BLOCK_STEPS == 0 } || inputs.len() < Self::FEWEST_STEPS {
-            return 0;
-        }
         let size = const { Self::BLOCK_STEPS };
         let last = inputs.len() % size;
-        let taken = inputs.len() - if last < Self::FEWEST_STEPS { last } else { 0 };
+        let taken = inputs.len() - if Self::suits_blocks(last) { 0 } else { last };
         let state = &mut numbers_mut(&mut state.0.state)[..const { run::state_len::<N>() }];
         lend_stack(Self::block_bytes(size.min(taken)), &mut |memory| {
             for (inputs, outputs) in inputs[..taken].chunks(size).zip(outputs.chunks_mut(size)) {

@@ -90,7 +90,10 @@ impl<T: Real> ForwardRun<'_, '_, T> {
         let first =
             if step.is_in_place || node.input_count == 0 { Slot::None } else { self.steps[node.inputs[0]].output };
 
-        for operand in 0..node.input_count.max(1) {
+        // Arithmetic has nothing to do with its first input alone, unless it stretches that.
+        let waits = matches!(node.kind, Kind::Arithmetic(_)) && graph.nodes[node.inputs[0]].len == node.len;
+
+        for operand in usize::from(waits)..node.input_count.max(1) {
             let x = if operand == 0 { first } else { self.steps[node.inputs[operand]].output };
             let other = if operand == 1 { first } else { Slot::None };
             let scratch = step.scratch.range(slots.samples, slots.arena_len);

@@ -67,6 +67,8 @@ dense! {
     dense_13_7: 13 -> 7 in ROWS;
     dense_84_10: 84 -> 10 in ROWS;
     dense_16_16: 16 -> 16 in ROWS;
+    dense_20_8: 20 -> 8 in ROWS;
+    dense_21_1: 21 -> 1 in ROWS;
     dense_7_101: 7 -> 101 in ROWS;
     dense_31_17: 31 -> 17 in ROWS;
     dense_293_47: 293 -> 47 in PANELS;

@@ -94,7 +94,10 @@ fn steps<C: Cell, V: Vector>(
     spread::<UnitsOf<C>, V>(zero, plain_cell, cell);
 
     let row_len = if C::INPUTS > FEW_INPUTS { C::GATES } else { C::INPUTS };
-    let mut previous = &*plain_hidden;
+    // Being aligned and in memory, this also aligns the registers that are spilled, so that none straddles two pages.
+    let mut previous = Spread([[V::Real::ZERO; MOST_UNITS]]);
+    let previous = &mut previous.0[0][..C::HIDDEN];
+    previous.copy_from_slice(plain_hidden);
     for (row, y) in rows.chunks_exact(row_len).zip(y.chunks_exact_mut(C::HIDDEN)) {
         if const { C::INPUTS > FEW_INPUTS } {
             spread::<UnitsOf<C>, V>(zero, row, from_input);
@@ -102,14 +105,14 @@ fn steps<C: Cell, V: Vector>(
             multiply_spread::<UnitsOf<C>, V>(zero, row, [input_weight, input_bias], from_input);
         }
         // Unless this is hidden, the compiler keeps the weights on the stack and takes each unit out of a register.
-        let (units, weight) = core::hint::black_box((previous, hidden_weight));
+        let (units, weight) = core::hint::black_box((&*previous, hidden_weight));
         multiply_spread::<UnitsOf<C>, V>(zero, &units[..C::HIDDEN], [weight, hidden_bias], from_hidden);
         C::step_on(
             zero,
             Step { from_input, from_hidden, hidden, cell, records: false, gates: &mut [], saved: &mut [] },
         );
+        collect::<UnitsOf<C>, V>(zero, hidden, previous);
         collect::<UnitsOf<C>, V>(zero, hidden, y);
-        previous = y;
     }
     collect::<UnitsOf<C>, V>(zero, hidden, plain_hidden);
     collect::<UnitsOf<C>, V>(zero, cell, plain_cell);

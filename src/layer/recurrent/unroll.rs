@@ -102,7 +102,7 @@ impl<'a, T> Tape<'a, T> {
 /// Advances the state through the `steps`, each of which is a range of rows.
 ///
 /// If samples are `WHOLE`, each has many rows, and `from_input` is one product for them all. The scratch must then have
-/// gates for each row, and [`packed_len`] more.
+/// gates for each row, and [`packed_len`] more. It is also one product for the steps of one or two sequences.
 #[inline(always)]
 pub fn forward<C: Cell, T: Real, const WHOLE: bool>(pass: Forward<T>, steps: impl Iterator<Item = Range<usize>>) {
     let Forward { parameters, x, y, tape, mut state, mut scratch, context, .. } = pass;
@@ -138,7 +138,7 @@ pub fn forward<C: Cell, T: Real, const WHOLE: bool>(pass: Forward<T>, steps: imp
         pack::<Packed<HiddenWeight<C>, WHOLE>, T>(hidden_weight, packed_weight);
     }
     let from_input = scratch;
-    // They also read all of `W_ih` for each step, unless the steps share one product.
+    // So few sequences would read all of `W_ih` for each row, unless their steps share one product.
     let multiplies_once = WHOLE || TAKES_BLOCKS && widest_step <= 2;
     if multiplies_once {
         let from_input = &mut from_input[..all_rows * C::GATES];
