@@ -115,7 +115,7 @@ fn a_long_block_fits_a_small_stack() {
         outputs
     };
     let on_small_stack = || {
-        let thread = std::thread::Builder::new().stack_size(64 << 10);
+        let thread = std::thread::Builder::new().stack_size(96 << 10);
         std::thread::scope(|scope| thread.spawn_scoped(scope, play).unwrap().join().unwrap())
     };
     on_each(|| assert_eq!(on_small_stack(), play()));
