@@ -161,7 +161,7 @@ pub fn multiply<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: S
 #[inline(always)]
 fn multiply_part<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
     let samples = x.len() / W::INPUTS;
-    if const { W::STRIDE == 1 && 16 <= W::INPUTS && W::INPUTS <= 64 } && !is_few(samples) {
+    if const { HAS_SIMD && W::STRIDE == 1 && 16 <= W::INPUTS && W::INPUTS <= 64 } && !is_few(samples) {
         // Such short rows would not repay a call each.
         let y = &mut y[..samples];
         if let Start::Bias(bias) = start {
