@@ -4,6 +4,7 @@
 //! memory in order, however wide the layer is.
 
 use super::dispatch::{DETECTS, widest};
+use super::narrow;
 use super::product::{Product, long_product, product};
 use super::single::{add_outer_product, row_times_matrix, row_times_transpose, weighted_rows};
 use super::sum::{Stages, TILE, add_by_tiles};
@@ -99,6 +100,14 @@ impl<W: Sizes> Constant<Product> for Times<W> {
         W::OUTPUTS < 8 || W::STRIDE == W::OUTPUTS && (W::OUTPUTS <= 16 || W::INPUTS < 48 && W::OUTPUTS <= 128);
 }
 
+/// The plan of `x W` where `W` is one column: the dot product of that column with any number of rows.
+struct Dots<W>(PhantomData<W>);
+
+impl<W: Sizes> Constant<Matrix> for Dots<W> {
+    const VALUE: Matrix = Matrix { inputs: 0, outputs: W::INPUTS };
+    const SMALL: bool = true;
+}
+
 /// The plan of `xᵀ dy`.
 struct Outer<W>(PhantomData<W>);
 
@@ -134,6 +143,13 @@ pub fn multiply<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: S
     if const { may_suit_wide_tiles::<W>() } && suits_wide_tiles::<T>(x.len() / W::INPUTS) {
         return multiply_by_blocks(Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, x, weights, y, start);
     }
+    if const { narrow::suits::<W, T>() }
+        && x.len() >= narrow::FEWEST_ROWS * W::INPUTS
+        && let Start::Bias(bias) = start
+        && narrow::try_multiply::<W, T>(x, weights, bias, y)
+    {
+        return;
+    }
     each_part!(W, 0..W::OUTPUTS, |first| multiply_part(
         x,
         &weights[first * W::INPUTS..],
@@ -145,7 +161,14 @@ pub fn multiply<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: S
 #[inline(always)]
 fn multiply_part<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
     let samples = x.len() / W::INPUTS;
-    if const { W::OUTPUTS > 1 || W::INPUTS < 32 } && !is_few(samples) {
+    if const { HAS_SIMD && W::STRIDE == 1 && 16 <= W::INPUTS && W::INPUTS <= 64 } && !is_few(samples) {
+        // Such short rows would not repay a call each.
+        let y = &mut y[..samples];
+        if let Start::Bias(bias) = start {
+            y.fill(bias.first().copied().unwrap_or(T::ZERO));
+        }
+        return row_times_transpose(Fixed::<Dots<W>>::PLAN, weights, x, y, Start::Existing);
+    } else if const { W::OUTPUTS > 1 || W::INPUTS < 32 } && !is_few(samples) {
         return long_product(Fixed::<Times<W>>::PLAN, [samples, W::INPUTS], x, weights, y, start);
     }
     for sample in 0..samples {

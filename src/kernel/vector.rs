@@ -128,6 +128,8 @@ pub trait Vector:
     fn interleave(self, other: Self) -> (Self, Self);
     /// The even lanes of two vectors, and their odd lanes.
     fn deinterleave(self, other: Self) -> (Self, Self);
+    /// Fills the vector with copies of 16 bytes, or of one number if it has no more lanes.
+    fn load_repeated(self, from: &[Self::Real]) -> Self;
     /// Runs `work` in a function of its own that may use this vector's instructions, and gives it zeros.
     fn outline(self, work: impl FnOnce(Self));
 
@@ -322,6 +324,9 @@ impl<S: Simd, T: Real> Vector for Register<S, T> {
             let (even, odd) = self.0.deinterleave(other.0);
             (Self(even), Self(odd))
         }
+        fn load_repeated(self, from: &[T]) -> Self {
+            Self(SimdBase::block_splat(SimdBase::from_slice(self.0.token(), from)))
+        }
     }
 }
 
@@ -348,5 +353,6 @@ impl<T: Real> Vector for Scalar<T> {
         fn outline(self, work: impl FnOnce(Self)) { work(Self(T::ZERO)) }
         fn interleave(self, other: Self) -> (Self, Self) { (self, other) }
         fn deinterleave(self, other: Self) -> (Self, Self) { (self, other) }
+        fn load_repeated(self, from: &[T]) -> Self { self.load(from) }
     }
 }
