@@ -16,7 +16,7 @@ const fn columns(dims: &Dims, axis: usize, start: usize, end: usize) -> Columns 
     Columns { first: start * inner, count: end.saturating_sub(start) * inner, width: dims.size(axis) * inner }
 }
 
-const fn axis_fault(options: &Options, input: &Dims) -> Fault {
+pub(super) const fn axis_fault(options: &Options, input: &Dims) -> Fault {
     options.fault(Options::AXIS).or(fault!(
         options.axis >= input.rank() => "has no `Axis<", options.axis, ">` in ", *input, ": axes count from 0, without the batch"
     ))
