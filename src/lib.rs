@@ -65,6 +65,8 @@ mod classifier;
 mod plot;
 
 #[cfg(feature = "onnx")]
+mod import;
+#[cfg(feature = "onnx")]
 pub mod onnx;
 
 #[cfg(feature = "image")]

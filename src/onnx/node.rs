@@ -1,62 +1,61 @@
 //! A node of the graph, with what is known about its inputs.
 
-use super::array::Array;
-use super::flow::{Flow, PADDING};
 use super::graph::Graph;
 use super::proto::{self, Attribute};
-use super::refusal::{Result, ensure, quoted};
-use alloc::{format, string::String, vec::Vec};
+use crate::import::array::{Array, position};
+use crate::import::layer::Layer;
+use crate::import::operand::Operand;
+use crate::import::prelude::*;
+use crate::import::value::Value;
+use core::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 /// What stops a node that reads an unknown value. It is not reported, but what the node found before that is.
 pub const UNKNOWN_INPUT: &str = "it follows a node that was refused";
 
-#[derive(Clone)]
-pub enum Value {
-    Constant(Array),
-    Flow(Flow),
-    /// It comes from a node that was refused.
-    Unknown,
-}
-
-impl From<Flow> for Value {
-    fn from(flow: Flow) -> Self {
-        Self::Flow(flow)
-    }
-}
-
-impl From<Array> for Value {
-    fn from(array: Array) -> Self {
-        Self::Constant(array)
-    }
-}
-
-impl Value {
-    /// The flow, which must have no padding in it.
-    pub fn flow(&self) -> Result<Flow> {
-        let Self::Flow(flow) = self else { return Err("it has a constant where the data should be".into()) };
-        let is_padded = flow.places.values.contains(&PADDING);
-        ensure!(!is_padded, "it reads the result of a `Pad`, which only a convolution or a pool can absorb");
-        Ok(flow.clone())
-    }
-}
-
-/// The samples that the graph's input holds. The one at step `t` of sequence `b` has the number `t * batch + b`.
-#[derive(Clone, Copy)]
-pub struct Samples {
-    pub batch: usize,
-    pub steps: usize,
-    /// Whether either size is a stand-in for a dynamic one.
-    pub is_dynamic: bool,
-    /// Whether `steps` is.
-    pub has_dynamic_steps: bool,
-}
-
-/// The values that have been computed so far.
-pub struct Scope<'a> {
+/// What holds for one pass over a graph and the graphs inside it.
+pub struct Pass<'a> {
     pub graph: &'a Graph<'a>,
-    pub samples: Samples,
-    pub values: HashMap<&'a str, Value>,
+    /// How often the numbers of each tensor that is needed are read.
+    pub readers: &'a HashMap<&'a str, usize>,
+    pub has_dynamic_steps: bool,
+    pub has_lone_step: bool,
+    pub record: Record,
+}
+
+/// What a pass has done so far.
+#[derive(Default)]
+pub struct Record {
+    /// How many numbers it has computed.
+    pub spent: Cell<usize>,
+    /// Whether the graph has computed on data with floats other than `f32`.
+    pub has_other_floats: Cell<bool>,
+    /// Each layer, and the node that made it.
+    pub origins: RefCell<Vec<(Rc<Layer>, Rc<str>)>>,
+    pub seen: RefCell<BTreeSet<*const Layer>>,
+}
+
+/// The tensors of a graph that have been computed so far. That of a node that was refused is `None`.
+pub struct Scope<'a> {
+    pub pass: &'a Pass<'a>,
+    /// That of the graph around this one.
+    pub outer: Option<&'a Scope<'a>>,
+    pub values: HashMap<&'a str, Option<Operand>>,
+    pub producers: HashMap<&'a str, &'a proto::Node>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(pass: &'a Pass<'a>, outer: Option<&'a Self>) -> Self {
+        Self { pass, outer, values: HashMap::new(), producers: HashMap::new() }
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Operand> {
+        match (self.values.get(name), self.outer) {
+            (Some(value), _) => value.as_ref().ok_or_else(|| UNKNOWN_INPUT.into()),
+            (None, Some(outer)) => outer.get(name),
+            (None, None) => Err(format!("it is damaged: {} is read before it is computed", quoted(name))),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -71,7 +70,7 @@ impl<'a, 'scope> Node<'a, 'scope> {
     }
 
     pub fn opset(self) -> i64 {
-        self.scope.graph.opset
+        self.scope.pass.graph.opset
     }
 
     /// The name of an input. It is empty if the input is left out.
@@ -89,31 +88,38 @@ impl<'a, 'scope> Node<'a, 'scope> {
         (tensor.starts_with("weight") || tensor.starts_with("bias")).then(|| layer.into())
     }
 
-    pub fn value(self, index: usize) -> Result<&'scope Value> {
-        match self.scope.values.get(self.name(index)).filter(|_| self.has(index)) {
-            None => Err(format!("it lacks its input number {index}")),
-            Some(Value::Unknown) => Err(UNKNOWN_INPUT.into()),
-            Some(value) => Ok(value),
-        }
+    pub fn output(self) -> &'a str {
+        self.proto.outputs.first().map_or("", |name| name)
     }
 
-    pub fn flow(self, index: usize) -> Result<Flow> {
-        self.value(index)?.flow()
+    /// Whether an output is needed.
+    pub fn is_read(self, output: usize) -> bool {
+        self.proto.outputs.get(output).is_some_and(|name| self.scope.pass.readers.contains_key(name.as_str()))
     }
 
-    /// A constant input, which may have been computed from the size of a dynamic axis.
-    pub fn shape_input(self, index: usize) -> Result<&'scope Array> {
-        match self.value(index)? {
-            Value::Constant(array) => Ok(array),
-            _ => Err(format!("its input {} must be a constant", quoted(self.name(index)))),
-        }
+    pub fn operand(self, index: usize) -> Result<&'scope Operand> {
+        ensure!(self.has(index), "it lacks its input number {index}");
+        self.scope.get(self.name(index))
     }
 
-    /// An input that is the same in every run.
+    /// All of its inputs, which are at least one.
+    pub fn operands(self) -> Result<Vec<Operand>> {
+        (0..self.proto.inputs.len().max(1)).map(|index| self.operand(index).cloned()).collect()
+    }
+
+    pub fn data(self, index: usize) -> Result<&'scope Value> {
+        self.operand(index)?.data()
+    }
+
     pub fn constant(self, index: usize) -> Result<&'scope Array> {
-        let array = self.shape_input(index)?;
-        ensure!(!array.varies, "its input {} depends on a dynamic shape", quoted(self.name(index)));
-        Ok(array)
+        self.operand(index)?
+            .as_constant()
+            .ok_or_else(|| format!("its input {} must be a constant", quoted(self.name(index))))
+    }
+
+    /// An axis of the first input, from an attribute.
+    pub fn axis(self, default: i64) -> Result<usize> {
+        position(self.integer("axis", default)?, self.operand(0)?.rank())
     }
 
     pub fn optional(self, index: usize) -> Result<Option<&'scope Array>> {
@@ -159,6 +165,12 @@ impl<'a, 'scope> Node<'a, 'scope> {
         Ok(self.attribute(name, Attribute::INTEGERS)?.map(|attribute| attribute.integers.clone()))
     }
 
+    pub fn floats(self, name: &str) -> Result<Option<Vec<f64>>> {
+        Ok(self
+            .attribute(name, Attribute::FLOATS)?
+            .map(|attribute| attribute.floats.iter().map(|&it| it.into()).collect()))
+    }
+
     /// A list that is an attribute in early opsets, and an input in later ones.
     pub fn list(self, name: &str, index: usize) -> Result<Option<Vec<i64>>> {
         Ok(self.optional(index)?.map(Array::integers).or(self.integers(name)?))
@@ -173,8 +185,9 @@ impl<'a, 'scope> Node<'a, 'scope> {
         }
     }
 
-    /// An input that is one constant number.
+    /// An input that is one constant number, and that adds no axes to the node's other input.
     pub fn scalar(self, index: usize) -> Option<f64> {
-        self.constant(index).ok().filter(|array| array.len() == 1 && array.rank() <= 1).map(|array| array.values[0])
+        let rank = self.operand(usize::from(index == 0)).map_or(0, Operand::rank).max(1);
+        self.constant(index).ok().filter(|array| array.len() == 1 && array.rank() <= rank).map(|array| array.values[0])
     }
 }

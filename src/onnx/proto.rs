@@ -1,14 +1,20 @@
 //! The fields of ONNX's protobuf messages that the importer reads. Decoding skips all others.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{boxed::Box, string::String, vec::Vec};
 use prost::Message;
 
 /// The codes of the element types that are read.
 pub const FLOAT: i32 = 1;
+pub const UINT8: i32 = 2;
+pub const INT8: i32 = 3;
+pub const UINT16: i32 = 4;
+pub const INT16: i32 = 5;
 pub const INT32: i32 = 6;
 pub const INT64: i32 = 7;
 pub const BOOL: i32 = 9;
+pub const FLOAT16: i32 = 10;
 pub const DOUBLE: i32 = 11;
+pub const BFLOAT16: i32 = 16;
 
 #[derive(Message)]
 pub struct Model {
@@ -41,6 +47,19 @@ pub struct Graph {
     pub inputs: Vec<Port>,
     #[prost(message, repeated, tag = "12")]
     pub outputs: Vec<Port>,
+    #[prost(message, repeated, tag = "15")]
+    pub sparse_initializers: Vec<SparseTensor>,
+}
+
+#[derive(Message)]
+pub struct SparseTensor {
+    /// It has the name of the whole.
+    #[prost(message, optional, tag = "1")]
+    pub values: Option<Tensor>,
+    #[prost(message, optional, tag = "2")]
+    pub indices: Option<Tensor>,
+    #[prost(int64, repeated, tag = "3")]
+    pub shape: Vec<i64>,
 }
 
 #[derive(Message)]
@@ -59,6 +78,27 @@ pub struct Node {
     pub domain: String,
 }
 
+impl Node {
+    /// The graphs in its attributes, such as the branches of an `If`.
+    pub fn graphs(&self) -> impl Iterator<Item = &Graph> {
+        self.attributes.iter().filter_map(|attribute| attribute.graph.as_deref())
+    }
+
+    /// This node and all in its graphs.
+    pub fn nested(&self) -> Vec<&Self> {
+        [self].into_iter().chain(self.graphs().flat_map(|graph| &graph.nodes).flat_map(Self::nested)).collect()
+    }
+
+    /// The names of its inputs, and all that its graphs read or return.
+    pub fn reads(&self) -> Vec<&str> {
+        let nodes = self.nested();
+        let outputs =
+            nodes.iter().flat_map(|node| node.graphs()).flat_map(|graph| &graph.outputs).map(|port| &port.name);
+        let inputs = nodes.iter().flat_map(|node| &node.inputs);
+        inputs.chain(outputs).map(String::as_str).filter(|name| !name.is_empty()).collect()
+    }
+}
+
 #[derive(Message)]
 pub struct Attribute {
     #[prost(string, tag = "1")]
@@ -71,6 +111,8 @@ pub struct Attribute {
     pub text: Vec<u8>,
     #[prost(message, optional, tag = "5")]
     pub tensor: Option<Tensor>,
+    #[prost(message, optional, boxed, tag = "6")]
+    pub graph: Option<Box<Graph>>,
     #[prost(float, repeated, tag = "7")]
     pub floats: Vec<f32>,
     #[prost(int64, repeated, tag = "8")]
@@ -87,6 +129,7 @@ impl Attribute {
     pub const INTEGER: i32 = 2;
     pub const TEXT: i32 = 3;
     pub const TENSOR: i32 = 4;
+    pub const GRAPH: i32 = 5;
     pub const FLOATS: i32 = 6;
     pub const INTEGERS: i32 = 7;
     pub const TEXTS: i32 = 8;
@@ -158,4 +201,6 @@ pub struct Axis {
     /// None, or a negative number, for a dynamic axis.
     #[prost(int64, optional, tag = "1")]
     pub size: Option<i64>,
+    #[prost(string, tag = "2")]
+    pub label: String,
 }

@@ -1,44 +1,84 @@
 //! Reading a tensor's numbers, from the model or from a file beside it.
 
-use super::array::{Array, count, sizes};
-use super::proto::{BOOL, DOUBLE, FLOAT, INT32, INT64, Tensor};
-use super::refusal::{Result, ensure, quoted};
-use alloc::{borrow::Cow, format, vec, vec::Vec};
+use super::proto::{
+    BFLOAT16, BOOL, DOUBLE, FLOAT, FLOAT16, INT8, INT16, INT32, INT64, SparseTensor, Tensor, UINT8, UINT16,
+};
+use crate::import::array::{Array, count, grown, position, sizes};
+use crate::import::prelude::*;
+use crate::import::value::Element;
+use alloc::borrow::Cow;
+use half::{bf16, f16};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Component, Path};
 
-/// The bytes of one element, for the types that are read.
-pub fn element_size(element: i32) -> Result<usize> {
-    match element {
-        BOOL => Ok(1),
-        FLOAT | INT32 => Ok(4),
-        DOUBLE | INT64 => Ok(8),
-        _ => Err(format!("its element type (number {element}) is not float, double, int32, int64 or bool")),
+/// What the numbers of an element type are, and the bytes of one, for the types that are read.
+pub fn element(code: i32) -> Result<(Element, usize)> {
+    Ok(match code {
+        BOOL => (Element::Integer, 1),
+        INT32 => (Element::Integer, 4),
+        INT64 => (Element::Integer, 8),
+        UINT8 | INT8 => (Element::NarrowInteger, 1),
+        UINT16 | INT16 => (Element::NarrowInteger, 2),
+        FLOAT16 | BFLOAT16 => (Element::Float, 2),
+        FLOAT => (Element::Float, 4),
+        DOUBLE => (Element::Float, 8),
+        _ => return Err(format!("its element type (number {code}) is not supported")),
+    })
+}
+
+/// The number of an element type that has these bits.
+fn number(code: i32, bits: u64) -> f64 {
+    match code {
+        INT8 => (bits as i8).into(),
+        INT16 => (bits as i16).into(),
+        INT32 => (bits as i32).into(),
+        INT64 => bits as i64 as f64,
+        FLOAT16 => f16::from_bits(bits as u16).into(),
+        BFLOAT16 => bf16::from_bits(bits as u16).into(),
+        FLOAT => f32::from_bits(bits as u32).into(),
+        DOUBLE => f64::from_bits(bits),
+        _ => (bits as u16).into(),
     }
 }
 
 /// `folder` is where external data may lie.
 pub fn read(tensor: &Tensor, folder: Option<&Path>) -> Result<Array> {
-    fn decode<const SIZE: usize>(bytes: &[u8], number: impl Fn([u8; SIZE]) -> f64) -> Vec<f64> {
-        bytes.as_chunks().0.iter().copied().map(number).collect()
-    }
-    let shape = sizes(&tensor.shape)?;
-    let (len, size) = (count(&shape)?, element_size(tensor.element)?);
+    let (shape, code) = (sizes(&tensor.shape)?, tensor.element);
+    let (len, (element, size)) = (count(&shape)?, element(code)?);
     let raw: Cow<[u8]> =
         if tensor.is_external { external(tensor, folder, len * size)?.into() } else { (&tensor.raw).into() };
-    let values = match (tensor.element, raw.is_empty()) {
-        (FLOAT, true) => tensor.floats.iter().map(|&value| value.into()).collect(),
-        (DOUBLE, true) => tensor.doubles.clone(),
-        (INT64, true) => tensor.integers.iter().map(|&value| value as f64).collect(),
-        (_, true) => tensor.small_integers.iter().map(|&value| value.into()).collect(),
-        (FLOAT, false) => decode(&raw, |bytes| f32::from_le_bytes(bytes).into()),
-        (DOUBLE, false) => decode(&raw, f64::from_le_bytes),
-        (INT64, false) => decode(&raw, |bytes| i64::from_le_bytes(bytes) as f64),
-        (INT32, false) => decode(&raw, |bytes| i32::from_le_bytes(bytes).into()),
-        (_, false) => decode(&raw, |[byte]| byte.into()),
+    let from_bytes = |bytes: &[u8]| {
+        let mut bits = [0; 8];
+        bits[..size].copy_from_slice(bytes);
+        number(code, u64::from_le_bytes(bits))
+    };
+    let values: Vec<f64> = match code {
+        _ if !raw.is_empty() => raw.chunks_exact(size).map(from_bytes).collect(),
+        FLOAT => tensor.floats.iter().map(|&value| value.into()).collect(),
+        DOUBLE => tensor.doubles.clone(),
+        INT64 => tensor.integers.iter().map(|&value| value as f64).collect(),
+        _ => tensor.small_integers.iter().map(|&bits| number(code, bits as u64)).collect(),
     };
     ensure!(values.len() == len && raw.len().is_multiple_of(size), "its data does not match its shape, {shape:?}");
-    Ok(Array { is_integer: !matches!(tensor.element, FLOAT | DOUBLE), ..Array::new(&shape, values) })
+    Ok(Array { shape, values: values.into(), is_integer: element != Element::Float })
+}
+
+/// A sparse tensor, with zeros where it has no number.
+pub fn read_sparse(tensor: &SparseTensor, folder: Option<&Path>) -> Result<Array> {
+    let (Some(values), Some(indices)) = (&tensor.values, &tensor.indices) else {
+        return Err("it lacks its values or its indices".into());
+    };
+    let (shape, values, indices) = (sizes(&tensor.shape)?, read(values, folder)?, read(indices, folder)?);
+    let mut dense = vec![0.0; grown(&shape, values.len())?];
+    // Each index is an offset, or a row of coordinates.
+    let axes = if indices.rank() == 2 { shape.clone() } else { vec![dense.len()] };
+    ensure!(indices.len() == values.len() * axes.len(), "its indices do not match its values");
+    for (index, &value) in indices.integers().chunks(axes.len().max(1)).zip(values.values.iter()) {
+        let offset =
+            |offset: usize, (&index, &size): (_, &usize)| Ok::<_, String>(offset * size + position(index, size)?);
+        dense[index.iter().zip(&axes).try_fold(0, offset)?] = value;
+    }
+    Ok(Array { shape, values: dense.into(), ..values })
 }
 
 fn external(tensor: &Tensor, folder: Option<&Path>, len: usize) -> Result<Vec<u8>> {

@@ -1,196 +1,177 @@
-//! Going through a graph node by node, to make a network of it or to list all that stands in the way.
+//! Going through a graph node by node, to compute its tensors or to list all that stands in the way.
 
-use super::array::Array;
-use super::ends::{End, Roles, input_shape};
-use super::flow::Flow;
-use super::graph::{Graph, TOTAL_LIMIT};
-use super::idiom::{self, Formulas, Match};
-use super::layer::Chain;
-use super::node::{Node, Samples, Scope, UNKNOWN_INPUT, Value};
-use super::refusal::{Result, ensure, quoted};
-use super::{operator, proto};
-use alloc::collections::BTreeSet;
-use alloc::{format, rc::Rc, string::String, vec, vec::Vec};
+use super::graph::{self, Initializers};
+use super::node::{Node, Pass, Scope, UNKNOWN_INPUT};
+use super::pattern::{self, Formulas, Match};
+use super::{control, operator, proto};
+use crate::import::array::Array;
+use crate::import::network::visit;
+use crate::import::operand::Operand;
+use crate::import::prelude::*;
 use std::collections::{HashMap, HashSet};
 
-/// What a graph becomes.
-pub struct Translation {
-    pub layers: Chain,
-    pub input: End,
-    /// All are the output of the last layer.
-    pub outputs: Vec<End>,
-    pub is_recurrent: bool,
-}
-
 /// How far into the graph something was refused, and a line that says what and why.
-type Fault = (usize, String);
+pub type Fault = (usize, String);
 
-pub fn translate(graph: &Graph) -> Result<Translation> {
-    let samples = Samples { batch: 1, steps: 1, is_dynamic: false, has_dynamic_steps: false };
-    let is_recurrent = graph.nodes.iter().any(is_recurrent)
-        || idiom::has_unrolled_steps(&Scope { graph, samples, values: HashMap::new() });
-    let shape = input_shape(graph.inputs[0]);
-    let mut furthest = BTreeSet::new();
-    for roles in Roles::candidates(shape.as_deref().unwrap_or_default(), is_recurrent) {
-        let mut walk = Walk::new(Scope { graph, samples, values: HashMap::new() });
-        let input = walk.enter(shape.clone().and_then(|shape| roles.input(&graph.inputs[0].name, &shape)));
-        graph.nodes.iter().enumerate().try_for_each(|(index, node)| walk.visit(index, node))?;
-        let progress = |faults: &BTreeSet<Fault>| faults.first().map(|(index, _)| *index);
-        match (walk.leave(roles), input) {
-            (Ok((layers, outputs)), Some(input)) => return Ok(Translation { layers, input, outputs, is_recurrent }),
-            (Err(faults), _) if progress(&faults) > progress(&furthest) => furthest = faults,
-            _ => {}
-        }
-    }
-    Err(furthest.into_iter().fold("it cannot be imported:".into(), |text, (_, line)| text + "\n  " + &line))
-}
-
-fn is_recurrent(node: &proto::Node) -> bool {
-    matches!(node.operator.as_str(), "RNN" | "GRU" | "LSTM")
-}
-
-struct Walk<'a> {
-    scope: Scope<'a>,
+pub struct Walk<'a> {
+    pub scope: Scope<'a>,
     formulas: Formulas<'a>,
-    /// Why a value could not be computed. It matters only if an output depends on that value.
+    /// Why a tensor could not be computed. It matters only if an output depends on that tensor.
     faults: HashMap<&'a str, Fault>,
-    /// The values that each one was computed from.
+    /// The tensors that each one was computed from.
     needs: HashMap<&'a str, Rc<[&'a str]>>,
-    /// How many numbers are being kept.
-    total: usize,
 }
 
 impl<'a> Walk<'a> {
-    fn new(scope: Scope<'a>) -> Self {
-        Self { scope, formulas: Formulas::default(), faults: HashMap::new(), needs: HashMap::new(), total: 0 }
-    }
-
-    fn define(&mut self, name: &'a str, mut value: Value) {
-        let fresh = |array: &Array| if Rc::strong_count(&array.values) == 1 { array.len() } else { 0 };
-        match &mut value {
-            Value::Constant(array) => self.total += fresh(array),
-            Value::Flow(flow) => {
-                let own = flow.layers.last().filter(|layer| Rc::strong_count(layer) == 1);
-                let tensors: usize = own.into_iter().flat_map(|layer| &layer.tensors).map(|(_, it)| fresh(it)).sum();
-                self.total += fresh(&flow.places) + flow.layers.len() + tensors;
-                flow.is_shared |= self.scope.graph.readers.get(name).is_some_and(|&readers| readers > 1);
+    pub fn new(pass: &'a Pass<'a>, outer: Option<&'a Scope<'a>>, initializers: &Initializers<'a>) -> Self {
+        let mut walk = Self {
+            scope: Scope::new(pass, outer),
+            formulas: Formulas::default(),
+            faults: HashMap::new(),
+            needs: HashMap::new(),
+        };
+        for (&name, array) in initializers {
+            match array {
+                Ok(array) => walk.define(name, Some(array.clone().into())),
+                Err(line) => walk.refuse(name, (1, line.clone()), None),
             }
-            Value::Unknown => {}
         }
-        self.scope.values.insert(name, value);
+        walk
     }
 
-    fn refuse(&mut self, name: &'a str, fault: Fault, stand_in: Value) {
+    pub fn define(&mut self, name: &'a str, mut operand: Option<Operand>) {
+        if let Some(Operand::Data(value)) = &mut operand {
+            value.is_shared |= self.scope.pass.readers.get(name).is_some_and(|&readers| readers > 1);
+        }
+        self.scope.values.insert(name, operand);
+    }
+
+    /// [`define`](Self::define) for a tensor that may have been refused.
+    pub fn provide(&mut self, name: &'a str, operand: Operand) {
+        self.faults.remove(name);
+        self.define(name, Some(operand));
+    }
+
+    pub fn refuse(&mut self, name: &'a str, fault: Fault, stand_in: Option<Operand>) {
         self.faults.insert(name, fault);
         self.define(name, stand_in);
     }
 
-    /// Defines the initializers and the inputs.
-    fn enter(&mut self, input: Result<(Flow, Samples, End)>) -> Option<End> {
-        let graph = self.scope.graph;
-        for (&name, array) in &graph.initializers {
-            match array {
-                Ok(array) => self.define(name, array.clone().into()),
-                Err(why) => self.refuse(name, (1, format!("tensor {}: {why}", quoted(name))), Value::Unknown),
-            }
-        }
-        for port in &graph.inputs[1..] {
-            let line = format!("input {}: a network has only one input", quoted(&port.name));
-            self.refuse(&port.name, (1, line), Value::Unknown);
-        }
-        let name = &graph.inputs[0].name;
-        let refuse = |why: &String| self.refuse(name, (0, format!("input {}: {why}", quoted(name))), Value::Unknown);
-        let (flow, samples, end) = input.as_ref().map_err(refuse).ok()?.clone();
-        self.scope.samples = samples;
-        self.define(name, flow.into());
-        Some(end)
+    /// Computes what `outputs` need. The only error is a graph that is too large.
+    pub fn run(&mut self, nodes: &'a [proto::Node], outputs: &[&'a str]) -> Result<()> {
+        let needed = graph::needed(nodes, outputs, |name| self.scope.values.contains_key(name));
+        needed.into_iter().try_for_each(|(index, node)| self.visit(index, node))
     }
 
-    /// Computes a node's outputs. The only error is a graph that is too large.
     fn visit(&mut self, index: usize, proto: &'a proto::Node) -> Result<()> {
-        let node = Node { proto, scope: &self.scope };
-        let inputs = || proto.inputs.iter().map(String::as_str).filter(|name| !name.is_empty()).collect::<Vec<_>>();
-        let Match { inputs, value } = match operator::check(proto) {
-            Ok(apply) => idiom::recognize(node, &mut self.formulas)
-                .unwrap_or_else(|| Match { inputs: inputs(), value: apply(node) }),
-            Err(why) => Match { inputs: inputs(), value: Err(why) },
+        let (node, title) = (Node { proto, scope: &self.scope }, Rc::from(title(index, proto)));
+        let checked = operator::check(proto).map(|_| pattern::recognize(node, &mut self.formulas));
+        let (mut inputs, results) = match checked {
+            Ok(Some(Match { inputs, value })) => (inputs, value.map(|value| vec![Ok(value)])),
+            Ok(None) if proto.graphs().next().is_some() => (proto.reads(), control::apply(node)),
+            Ok(None) => (proto.reads(), operator::apply(node)),
+            Err(why) => (proto.reads(), Err(why)),
         };
-        let mut stand_in = match node.value(0) {
-            Ok(input @ Value::Flow(_)) if operator::keeps_shape(&proto.operator) => input.clone(),
-            _ => Value::Unknown,
-        };
-        let later = |(place, name): (usize, &String)| match &value {
-            Ok(sequence @ Value::Flow(_)) if place == 1 && is_recurrent(proto) => operator::last_state(node, sequence),
-            Err(why) => Err(why.clone()),
-            Ok(_) => Err(format!("no layer returns its output {}", quoted(name))),
-        };
-        let later: Vec<_> = proto.outputs.iter().enumerate().skip(1).map(later).collect();
+        // A branch that was not taken may read what was refused.
+        if results.is_ok() && proto.graphs().next().is_some() {
+            inputs.retain(|name| self.scope.get(name).is_ok());
+        }
+        let mut stand_in =
+            node.data(0).ok().filter(|_| operator::keeps_shape(&proto.operator)).cloned().map(Operand::Data);
+        let (failure, mut results) = (results.as_ref().err().cloned(), results.unwrap_or_default().into_iter());
 
         let inputs: Rc<[&str]> = inputs.into();
-        for (name, value) in
-            proto.outputs.iter().zip([value].into_iter().chain(later)).filter(|(name, _)| !name.is_empty())
-        {
+        for name in &proto.outputs {
+            let missing =
+                || Err(failure.clone().unwrap_or_else(|| format!("no layer returns its output {}", quoted(name))));
+            let (result, stand_in) = (results.next().unwrap_or_else(missing), stand_in.take());
+            if name.is_empty() {
+                continue;
+            }
             self.needs.insert(name, inputs.clone());
-            let stand_in = core::mem::replace(&mut stand_in, Value::Unknown);
-            match value {
-                Ok(value) => self.define(name, value),
-                Err(why) if why == UNKNOWN_INPUT => self.define(name, Value::Unknown),
-                Err(why) => self.refuse(name, (index + 2, format!("{}: {why}", title(index, proto))), stand_in),
+            self.scope.producers.insert(name, proto);
+            match result {
+                Ok(operand) => {
+                    self.account(&operand, &title)?;
+                    self.define(name, Some(operand));
+                }
+                Err(why) if why == UNKNOWN_INPUT => self.define(name, None),
+                Err(why) => self.refuse(name, (index + 2, format!("{title}: {why}")), stand_in),
             }
         }
+        self.check_budget(&title)
+    }
+
+    /// Counts the numbers that are new in a node's output, and notes which layers it made.
+    fn account(&self, operand: &Operand, title: &Rc<str>) -> Result<()> {
+        let record = &self.scope.pass.record;
+        let spend = |array: &Array| {
+            record.spent.update(|spent| spent + if Rc::strong_count(&array.values) == 1 { array.len() } else { 0 })
+        };
+        match operand {
+            Operand::Constant(array) => spend(array),
+            Operand::Data(value) => visit(&value.layer, &mut record.seen.borrow_mut(), &mut |layer| {
+                layer.tensors.iter().for_each(|(_, tensor)| spend(tensor));
+                record.origins.borrow_mut().push((layer.clone(), title.clone()));
+            }),
+        }
+        self.check_budget(title)
+    }
+
+    fn check_budget(&self, title: &str) -> Result<()> {
+        let Pass { graph, record, .. } = self.scope.pass;
+        let limit = graph.budget;
         ensure!(
-            self.total <= TOTAL_LIMIT,
-            "{}: the graph's values pass the limit of {TOTAL_LIMIT} numbers; export it with a batch of 1",
-            title(index, proto)
+            record.spent.get() <= limit,
+            "{title}: it passes the limit of {limit} computed numbers for a file of its size"
         );
         Ok(())
     }
 
-    /// The faults of all values that the outputs depend on.
-    fn needed_faults(&self) -> BTreeSet<Fault> {
-        let mut open: Vec<&str> = self.scope.graph.outputs.iter().map(|port| port.name.as_str()).collect();
-        let mut seen = HashSet::new();
+    /// The tensors that `outputs` depend on, themselves included.
+    fn sources(&self, outputs: &[&'a str]) -> HashSet<&'a str> {
+        let (mut open, mut seen) = (outputs.to_vec(), HashSet::new());
         while let Some(name) = open.pop() {
             if seen.insert(name) {
                 open.extend(self.needs.get(name).into_iter().flat_map(|inputs| inputs.iter()));
             }
         }
-        seen.iter().filter_map(|name| self.faults.get(name).cloned()).collect()
+        seen
     }
 
-    /// The layers that lead to the outputs.
-    fn leave(&self, roles: Roles) -> core::result::Result<(Chain, Vec<End>), BTreeSet<Fault>> {
-        let (graph, mut faults) = (self.scope.graph, self.needed_faults());
-        let mut found: Option<(Chain, Vec<End>)> = None;
-        for proto::Port { name, .. } in graph.outputs {
-            let output = match &self.scope.values[name.as_str()] {
-                Value::Unknown => continue,
-                Value::Constant(_) => Err("it does not depend on the input's numbers".into()),
-                value => value.flow().and_then(|flow| roles.output(name, flow, self.scope.samples)),
-            };
-            let joined = output.and_then(|(flow, end)| {
-                let Some((layers, ends)) = &mut found else {
-                    found = Some((flow.layers, vec![end]));
-                    return Ok(());
+    /// The faults of all tensors that `outputs` depend on.
+    pub fn faults(&self, outputs: &[&'a str]) -> BTreeSet<Fault> {
+        self.sources(outputs).iter().filter_map(|name| self.faults.get(name).cloned()).collect()
+    }
+
+    /// What could take the place of `outputs` if only a tail without weights is in the way: the data that the first
+    /// refused nodes read, and the outputs that are sound.
+    pub fn before_tail(&self, nodes: &'a [proto::Node], outputs: &[&'a str]) -> Option<Vec<&'a str>> {
+        let (sources, mut unsound, mut found) = (self.sources(outputs), HashSet::new(), Vec::new());
+        for node in nodes {
+            for name in node.outputs.iter().map(String::as_str).filter(|name| sources.contains(name)) {
+                let needs = self.needs.get(name)?;
+                let follows = needs.iter().any(|input| unsound.contains(input));
+                if !follows && !self.faults.contains_key(name) {
+                    found.extend(outputs.contains(&name).then_some(name));
+                    continue;
+                }
+                (!operator::has_weights(&node.operator)).then_some(())?;
+                unsound.insert(name);
+                let is_computed = |input: &&str| {
+                    self.needs.contains_key(input) && matches!(self.scope.get(input), Ok(Operand::Data(_)))
                 };
-                let is_same = flow.has_layers(layers);
-                ensure!(is_same, "a network has only one output, and this one differs from {}", quoted(&ends[0].name));
-                ends.push(end);
-                Ok(())
-            });
-            if let Err(why) = joined {
-                let producer = graph.nodes.iter().position(|node| node.outputs.contains(name));
-                let of =
-                    producer.map_or_else(String::new, |index| format!(" of {}", title(index, &graph.nodes[index])));
-                faults.insert((usize::MAX, format!("output {}{of}: {why}", quoted(name))));
+                found.extend(needs.iter().copied().filter(|input| !follows && is_computed(input)));
             }
         }
-        found.filter(|_| faults.is_empty()).ok_or(faults)
+        let mut seen = HashSet::new();
+        found.retain(|name| seen.insert(*name));
+        Some(found).filter(|found| !found.is_empty() && !unsound.is_empty())
     }
 }
 
 /// A node by its name, or by its number if it has none, and its operator.
-fn title(index: usize, node: &proto::Node) -> String {
+pub fn title(index: usize, node: &proto::Node) -> String {
     let name = if node.name.is_empty() { format!("{index}") } else { quoted(&node.name) };
     format!("node {name} ({})", quoted(&node.operator).trim_matches('`'))
 }

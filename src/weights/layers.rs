@@ -86,6 +86,12 @@ impl Weights {
         self.metadata.insert(LAYERS_KEY.into(), serde_json::json!(layers).to_string());
     }
 
+    /// Notes what [`wiring`] would give for a network that exists only as source.
+    #[cfg(feature = "onnx")]
+    pub(crate) fn note_wiring(&mut self, taken: &[Vec<usize>]) {
+        self.metadata.insert(WIRING_KEY.into(), serde_json::json!(taken).to_string());
+    }
+
     pub(super) fn check_version(&self) -> Result<(), Error> {
         match self.metadata.get(VERSION_KEY) {
             Some(version) if version != VERSION => Err(Error::Content(format!(

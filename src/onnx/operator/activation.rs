@@ -1,50 +1,84 @@
 //! Activations and dropout.
 
-use super::arithmetic::scaled_and_shifted;
-use crate::onnx::array::Array;
-use crate::onnx::layer::{Layer, fraction};
-use crate::onnx::node::{Node, Value};
-use crate::onnx::refusal::{Result, ensure};
-use alloc::format;
+use crate::import::kind::Kind;
+use crate::import::layer::Layer;
+use crate::import::operand::Operand;
+use crate::import::operation::arithmetic::prelu;
+use crate::import::prelude::*;
+use crate::onnx::node::Node;
 
-pub fn plain(node: Node) -> Result<Value> {
-    let kind = match node.operator() {
-        "Gelu" if node.text("approximate")? == b"tanh" => "GeluTanh",
-        "Gelu" => "Gelu",
-        "HardSwish" => "HardSwish",
-        "Relu" => "Relu",
-        "Sigmoid" => "Sigmoid",
-        "Swish" => "Swish",
-        _ => "Tanh",
-    };
-    Ok(node.flow(0)?.then(Layer::new(kind, &[]))?.into())
+/// The `alpha` and `gamma` of the `Selu` layer, which are ONNX's defaults.
+const SELU: [f32; 2] = [1.673_263_2, 1.050_701];
+
+pub fn gelu(node: Node) -> Result<Operand> {
+    node.operand(0)?.activated(if node.text("approximate")? == b"tanh" { Kind::GeluTanh } else { Kind::Gelu })
 }
 
-pub fn sloped(node: Node) -> Result<Value> {
-    let (kind, default) = if node.operator() == "Elu" { ("Elu", 1.0) } else { ("LeakyRelu", 0.01) };
-    let layer = Layer::new(kind, &[]).with_fraction(fraction(node.float("alpha", default)?)?);
-    Ok(node.flow(0)?.then(layer)?.into())
+pub fn with_coefficient(node: Node) -> Result<Operand> {
+    let (x, alpha) = (node.operand(0)?, |default| node.float("alpha", default));
+    match node.operator() {
+        "Celu" => x.over(&alpha(1.0)?.into())?.sloped(Kind::Elu, 1.0)?.times(&alpha(1.0)?.into()),
+        "Elu" => x.sloped(Kind::Elu, alpha(1.0)?),
+        "LeakyRelu" => x.sloped(Kind::LeakyRelu, alpha(0.01)?),
+        "Selu" => match [alpha(SELU[0])?, node.float("gamma", SELU[1])?] {
+            own if own == SELU.map(f64::from) => x.activated(Kind::Selu),
+            [alpha, gamma] => x.sloped(Kind::Elu, alpha)?.times(&gamma.into()),
+        },
+        "ThresholdedRelu" => x.greater(&alpha(1.0)?.into())?.times(x),
+        swish => match alpha(if swish == "QuickGelu" { 1.702 } else { 1.0 })? {
+            1.0 => x.activated(Kind::Swish),
+            slope => x.times(&x.shared().times(&slope.into())?.activated(Kind::Sigmoid)?),
+        },
+    }
+}
+
+/// The activation that ONNX Runtime has made part of a node, with its coefficients.
+pub fn fused(node: Node, x: &Operand, coefficients: &[f64]) -> Result<Operand> {
+    match (node.text("activation")?, coefficients) {
+        (b"", _) => Ok(x.clone()),
+        (b"Relu", _) => x.activated(Kind::Relu),
+        (b"Sigmoid", _) => x.activated(Kind::Sigmoid),
+        (b"Tanh", _) => x.activated(Kind::Tanh),
+        (b"LeakyRelu", &[slope, ..]) => x.sloped(Kind::LeakyRelu, slope),
+        (b"Clip", &[low, high]) => x.clamped([low, high]),
+        (b"HardSigmoid", &[slope, intercept]) => x.hard_sigmoid([slope, intercept]),
+        (other, _) => Err(format!("its activation {} is not supported", quoted(&String::from_utf8_lossy(other)))),
+    }
+}
+
+pub fn parametric(node: Node) -> Result<Operand> {
+    let (x, mut slope) = (node.data(0)?, node.constant(1)?.clone());
+    // Before opset 7, a vector of slopes was for the channels.
+    if node.opset() < 7 && slope.rank() == 1 && x.rank() > 2 {
+        slope = slope.reshaped(&[&slope.shape[..], &vec![1; x.rank() - 2]].concat())?;
+    }
+    if let Some(value) = prelu(x, &slope, node.label(1))? {
+        return Ok(value.into());
+    }
+    let x = node.operand(0)?.shared();
+    x.activated(Kind::Relu)?.plus(&x.clamped([f64::NEG_INFINITY, 0.0])?.times(&slope.into())?)
+}
+
+pub fn softsign(node: Node) -> Result<Operand> {
+    let x = node.operand(0)?;
+    x.over(&x.activated(Kind::Abs)?.plus(&1.0.into())?)
+}
+
+/// The functions that are flat between their jumps.
+pub fn stepped(node: Node) -> Result<Operand> {
+    let x = node.operand(0)?;
+    let whole = || x.activated(Kind::Trunc);
+    match (node.operator(), x) {
+        ("Sign", _) => x.greater(&0.0.into())?.with_element(x.element()).minus(&Operand::from(0.0).greater(x)?),
+        ("Floor", _) => whole()?.minus(&whole()?.greater(x)?),
+        ("Ceil", _) => whole()?.plus(&x.greater(&whole()?)?),
+        (_, Operand::Constant(array)) => Ok(array.map(f64::round_ties_even).into()),
+        _ => Err("no layer rounds to the nearest integer".into()),
+    }
 }
 
 pub fn clip_bounds(node: Node) -> Result<[f64; 2]> {
     Ok([node.number("min", 1, f32::MIN)?, node.number("max", 2, f32::MAX)?])
-}
-
-pub fn clip(node: Node) -> Result<Value> {
-    let [low, high] = clip_bounds(node)?.map(|bound| bound as f32);
-    let kind = match (low, high) {
-        (..=f32::MIN, f32::MAX..) => return node.value(0).cloned(),
-        (0.0, f32::MAX..) => "Relu",
-        (0.0, 6.0) => "Relu6",
-        _ => return Err(format!("it clips from {low:?} to {high:?}, and only `Relu` and `Relu6` clip")),
-    };
-    Ok(node.flow(0)?.then(Layer::new(kind, &[]))?.into())
-}
-
-pub fn maximum(node: Node) -> Result<Value> {
-    let zero = (0..2).find(|&index| node.scalar(index) == Some(0.0)).filter(|_| node.proto.inputs.len() == 2);
-    let zero = zero.ok_or("only the maximum of the data and zero, which is `Relu`, has a layer")?;
-    Ok(node.flow(1 - zero)?.then(Layer::new("Relu", &[]))?.into())
 }
 
 /// The slope and the intercept of the line that a `HardSigmoid` holds between 0 and 1.
@@ -52,23 +86,15 @@ pub fn hard_sigmoid_line(node: Node) -> Result<[f64; 2]> {
     Ok([node.float("alpha", 0.2)?, node.float("beta", 0.5)?])
 }
 
-/// The layer's line is `x / 6 + 1 / 2`. Any other is that one after a scaling.
-pub fn hard_sigmoid(node: Node) -> Result<Value> {
-    let [slope, intercept] = hard_sigmoid_line(node)?;
-    let (scale, shift) = (Array::scalar((6.0 * slope as f32).into()), Array::scalar(6.0 * intercept - 3.0));
-    let flow = scaled_and_shifted(node.flow(0)?, &scale, Some(&shift).filter(|shift| !shift.is_all(0.0)), None)?;
-    Ok(flow.then(Layer::new("HardSigmoid", &[]))?.into())
-}
-
 /// The layer is kept for fine-tuning, with the nearest whole percentage.
-pub fn dropout(node: Node) -> Result<Value> {
+pub fn dropout(node: Node) -> Result<Operand> {
     let is_training =
         node.optional(2)?.is_some_and(|mode| !mode.is_all(0.0)) || node.opset() < 7 && !node.flag("is_test")?;
     let ratio = node.number("ratio", 1, 0.5)?;
     ensure!((0.0..1.0).contains(&ratio), "its ratio, {ratio}, is not from 0 to below 1");
     ensure!(!is_training || ratio == 0.0, "it is in training mode, so its output is random");
-    match (ratio * 100.0).round() as usize {
-        0 => node.value(0).cloned(),
-        percent => Ok(node.flow(0)?.then(Layer::new("Dropout", &[percent.min(99)]))?.into()),
+    match ((ratio * 100.0).round() as usize, node.operand(0)?) {
+        (percent @ 1.., Operand::Data(value)) => Ok(value.then(Layer::new(Kind::Dropout, &[percent.min(99)]))?.into()),
+        (_, same) => Ok(same.clone()),
     }
 }

@@ -1,109 +1,61 @@
-//! The operators that are read: what attributes each may have, and what it does to a value.
+//! The operators that are read: what attributes each may have, and what it does to its inputs.
 
 mod activation;
 mod arithmetic;
+mod cast;
+mod classical;
 mod constant;
-mod dense;
 mod movement;
 mod normalize;
+mod product;
 mod recurrent;
+mod reduce;
+mod resize;
+mod select;
+mod table;
 mod window;
 
 pub use activation::{clip_bounds, hard_sigmoid_line};
 pub use movement::axes;
-pub use normalize::normalized;
-pub use recurrent::{last_state, over_time};
+pub use recurrent::initial_state;
 
-use super::node::{Node, Value};
+use super::node::Node;
 use super::proto::{self, Attribute};
-use super::refusal::{Result, ensure, quoted};
-use alloc::string::{String, ToString};
-use alloc::{format, vec::Vec};
+use crate::import::operand::Operand;
+use crate::import::prelude::*;
+use table::Function;
 
-type Operator = fn(Node) -> Result<Value>;
-
-const AUTO_PAD: &str = "auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER";
-
-/// An operator's function, and the attributes that it may have. Some may have only the values after the `=`.
-fn find(name: &str) -> Option<(Operator, &'static [&'static str])> {
-    const FORWARD: &str = "direction=forward";
-    const DENSE_WINDOW: &str = "dilations=1|1,1";
-    Some(match name {
-        "Add" | "Sub" | "Mul" | "Div" => (arithmetic::binary, &["broadcast"]),
-        "AveragePool" => (
-            window::pool,
-            &[AUTO_PAD, DENSE_WINDOW, "ceil_mode", "count_include_pad", "kernel_shape", "pads", "strides"],
-        ),
-        "BatchNormalization" => {
-            (normalize::batch_norm, &["epsilon", "momentum", "is_test=1", "spatial=1", "training_mode=0"])
-        }
-        "Cast" => (constant::cast, &["to", "saturate", "round_mode"]),
-        "CastLike" => (constant::cast, &["saturate", "round_mode"]),
-        "Clip" => (activation::clip, &["min", "max"]),
-        "Concat" => (constant::concat, &["axis"]),
-        "Constant" => (constant::literal, &["value", "value_float", "value_floats", "value_int", "value_ints"]),
-        "ConstantOfShape" => (constant::filled, &["value"]),
-        "Conv" => (window::convolution, &[AUTO_PAD, "dilations", "group", "kernel_shape", "pads", "strides"]),
-        "Dropout" => (activation::dropout, &["ratio", "seed", "is_test=1"]),
-        "Elu" | "LeakyRelu" => (activation::sloped, &["alpha"]),
-        "Erf" | "Pow" | "Reciprocal" | "Sqrt" => (constant::function, &[]),
-        "Expand" => (constant::expand, &[]),
-        "Flatten" => (movement::flatten, &["axis"]),
-        "Gather" => (movement::gather, &["axis"]),
-        "Gelu" => (activation::plain, &["approximate=none|tanh"]),
-        "Gemm" => (dense::gemm, &["alpha", "beta", "transA", "transB", "broadcast"]),
-        "GlobalAveragePool" | "GlobalMaxPool" => (window::global_pool, &[]),
-        "GRU" => (
-            recurrent::layer,
-            &[FORWARD, "hidden_size", "layout=0|1", "activations=Sigmoid,Tanh", "linear_before_reset"],
-        ),
-        "HardSigmoid" => (activation::hard_sigmoid, &["alpha", "beta"]),
-        "HardSwish" | "Relu" | "Sigmoid" | "Tanh" => (activation::plain, &[]),
-        "Identity" => (|node| node.value(0).cloned(), &[]),
-        "LayerNormalization" => (normalize::layer_norm, &["axis", "epsilon", "stash_type=1"]),
-        "LogSoftmax" | "Softmax" => (normalize::softmax, &["axis"]),
-        "LSTM" => (
-            recurrent::layer,
-            &[FORWARD, "hidden_size", "layout=0|1", "activations=Sigmoid,Tanh,Tanh", "input_forget=0"],
-        ),
-        "MatMul" => (dense::matmul, &[]),
-        "Max" => (activation::maximum, &[]),
-        "MaxPool" => {
-            (window::pool, &[AUTO_PAD, DENSE_WINDOW, "ceil_mode", "kernel_shape", "pads", "storage_order", "strides"])
-        }
-        "Mod" => (constant::remainder, &["fmod=0"]),
-        "Neg" => (arithmetic::negate, &[]),
-        "Pad" => (movement::pad, &["mode=constant", "pads", "value"]),
-        "ReduceMax" | "ReduceMean" => (window::reduce, &["axes", "keepdims", "noop_with_empty_axes"]),
-        "Reshape" => (movement::reshape, &["allowzero"]),
-        "RNN" => (recurrent::layer, &[FORWARD, "hidden_size", "layout=0|1", "activations=Tanh"]),
-        "Shape" => (constant::shape, &["start", "end"]),
-        "Slice" => (movement::slice, &["starts", "ends", "axes"]),
-        "Squeeze" => (movement::squeeze, &["axes"]),
-        "Sum" => (arithmetic::binary, &[]),
-        "Swish" => (activation::plain, &["alpha=1"]),
-        "Transpose" => (movement::transpose, &["perm"]),
-        "Unsqueeze" => (movement::unsqueeze, &["axes"]),
-        _ => return None,
-    })
-}
+/// A node's outputs, or the first of them. One that is not needed may have been refused.
+pub type Outputs = Vec<Result<Operand>>;
 
 /// The node's function, if its operator and attributes are supported. This needs no knowledge of its inputs.
-pub fn check(node: &proto::Node) -> Result<Operator> {
-    ensure!(proto::is_standard(&node.domain), "operators of the domain {} are not supported", quoted(&node.domain));
-    let (operator, rules) = find(&node.operator).ok_or("no layer does what this operator does")?;
+pub fn check(node: &proto::Node) -> Result<Function> {
+    let (function, rules) = table::find(&node.domain, &node.operator)?;
     let objection = |attribute: &Attribute| {
-        let mut rules = rules.iter().map(|rule| rule.split_once('=').unwrap_or((rule, "")));
-        let Some((name, allowed)) = rules.find(|(name, _)| *name == attribute.name) else {
+        let mut rules = rules.split(' ').map(|rule| rule.split_once('=').unwrap_or((rule, "")));
+        let Some((name, allowed)) = rules.find(|(name, _)| *name == attribute.name && !name.is_empty()) else {
             return Some(format!("its attribute {} is not supported", quoted(&attribute.name)));
         };
-        let value = written(attribute);
-        let is_allowed = allowed.is_empty() || allowed.split('|').any(|allowed| allowed == value);
-        (!is_allowed).then(|| format!("its `{name}` is {}, not `{}`", quoted(&value), allowed.replace('|', "` or `")))
+        let is_allowed = allowed.is_empty() || allowed.split('|').any(|allowed| allowed == written(attribute));
+        (!is_allowed).then(|| {
+            format!("its `{name}` is {}, not `{}`", quoted(&written(attribute)), allowed.replace('|', "` or `"))
+        })
     };
     let objections: Vec<String> = node.attributes.iter().filter_map(objection).collect();
     ensure!(objections.is_empty(), "{}", objections.join("; "));
-    Ok(operator)
+    Ok(function)
+}
+
+/// Computes the outputs of a node that holds no graph.
+pub fn apply(node: Node) -> Result<Outputs> {
+    let function = check(node.proto)?;
+    let element = cast::element(node)?;
+    let outputs = match function {
+        Function::One(function) => vec![Ok(function(node)?)],
+        Function::Several(function) => function(node)?,
+    };
+    let typed = |operand: Operand| if let Some(element) = element { operand.with_element(element) } else { operand };
+    Ok(outputs.into_iter().map(|output| output.map(typed)).collect())
 }
 
 /// An attribute's value, as the rules write it.
@@ -113,16 +65,29 @@ fn written(attribute: &Attribute) -> String {
         Attribute::INTEGER => attribute.integer.to_string(),
         Attribute::TEXT => String::from_utf8_lossy(&attribute.text).into(),
         Attribute::INTEGERS => attribute.integers.iter().map(i64::to_string).collect::<Vec<_>>().join(","),
-        Attribute::TEXTS => String::from_utf8_lossy(&attribute.texts.join(&b',')).into(),
         _ => String::new(),
     }
 }
 
+fn is_among(operator: &str, operators: &str) -> bool {
+    operators.split(' ').any(|name| name == operator)
+}
+
 /// Whether an operator's output has the shape of its first input, so that checking can go on after it is refused.
 pub fn keeps_shape(operator: &str) -> bool {
-    const OPERATORS: &str = "Abs BatchNormalization Ceil Celu Clip Cos Dropout Elu Erf Exp Floor Gelu \
-        GroupNormalization HardSigmoid Hardmax InstanceNormalization LRN LayerNormalization LeakyRelu Log LogSoftmax \
-        LpNormalization Mish PRelu RMSNormalization Reciprocal Round Selu Sign Sin Softmax Softplus Softsign Sqrt \
-        Swish ThresholdedRelu";
-    OPERATORS.split(' ').any(|name| name == operator)
+    const OPERATORS: &str = "Acos Acosh Asin Asinh Atan Atanh BatchNormalization Clip Cosh CumSum Dropout Elu Hardmax LRN \
+        LayerNormalization LeakyRelu LogSoftmax Round Shrink Sinh Softmax Tan";
+    is_among(operator, OPERATORS)
+}
+
+pub fn is_recurrent(operator: &str) -> bool {
+    is_among(operator, "GRU LSTM Loop RNN")
+}
+
+/// Whether an operator is of the kind that a model learns with, so that it is no mere tail.
+pub fn has_weights(operator: &str) -> bool {
+    is_recurrent(operator)
+        || ["Conv", "Gemm", "MatMul", "Einsum", "Attention", "Classifier", "Regressor"]
+            .iter()
+            .any(|part| operator.contains(part))
 }

@@ -1,62 +1,75 @@
-//! Batch norm, layer norm and softmax.
+//! Norms and softmax.
 
-use super::arithmetic::scaled_and_shifted;
-use crate::onnx::array::{Array, position};
-use crate::onnx::flow::Flow;
-use crate::onnx::layer::{Layer, fraction};
-use crate::onnx::node::{Node, Value};
-use crate::onnx::refusal::{Result, ensure};
-use alloc::string::String;
-use core::ops::Range;
+use crate::import::array::Array;
+use crate::import::kind::Kind;
+use crate::import::layer::{Layer, fraction};
+use crate::import::operand::Operand;
+use crate::import::operation::arithmetic::affine;
+use crate::import::operation::normalize::{self, normalized, normalized_in_groups, with_epsilon};
+use crate::import::operation::reduce::Reduction;
+use crate::import::prelude::*;
+use crate::import::value::Side;
+use crate::onnx::node::Node;
 
-fn with_epsilon(layer: Layer, epsilon: f64) -> Result<Layer> {
-    Ok(layer.fraction_option("Epsilon", fraction(epsilon)?, [1, 100_000]))
+fn channels(node: Node) -> Result<usize> {
+    node.operand(0)?.shape().get(1).copied().ok_or_else(|| "its input has no axis of channels".into())
 }
 
-pub fn batch_norm(node: Node) -> Result<Value> {
+pub fn batch_norm(node: Node) -> Result<Operand> {
     let is_training = node.proto.outputs.len() > 1 || node.opset() < 7 && !node.flag("is_test")?;
     ensure!(!is_training, "it is in training mode; export the model after `eval()`");
-    let flow = node.flow(0)?;
-    let channels = *flow.shape().get(1).ok_or("its input has no axis of channels")?;
+    let channels = channels(node)?;
     // ONNX's momentum is the share that is kept, and PyTorch's is the share that is replaced.
     let [kept, whole] = fraction(node.float("momentum", 0.9)?)?;
-    let momentum = [whole.checked_sub(kept).ok_or("its momentum is above 1")?, whole];
-    let mut layer = with_epsilon(Layer::new("BatchNorm", &[channels]), node.float("epsilon", 1e-5)?)?
-        .fraction_option("Momentum", momentum, [1, 10])
+    ensure!(kept <= whole, "its momentum is above 1");
+    let mut layer = with_epsilon(Layer::new(Kind::BatchNorm, &[channels]), node.float("epsilon", 1e-5)?)?
+        .fraction_option(Kind::Momentum, [whole - kept, whole], Some([1, 10]))
         .tensor("num_batches_tracked", Array::scalar(0.0))
         .labelled(node.label(1));
     for (index, name) in (1..).zip(["weight", "bias", "running_mean", "running_var"]) {
         layer = layer.tensor(name, node.shaped(index, &[channels])?);
     }
-    Ok(flow.channels_along(1..2)?.then(layer)?.into())
+    Ok(node.data(0)?.along(1, Side::First)?.value.then(layer)?.into())
 }
 
-/// A layer norm over the graph's `axes`, times `weight`. A sum after it becomes its bias.
-pub fn normalized(
-    flow: Flow,
-    axes: Range<usize>,
-    epsilon: f64,
-    weight: Option<&Array>,
-    label: Option<String>,
-) -> Result<Flow> {
-    let flow = flow.last_along(axes)?;
-    let width = &flow.dims[flow.dims.len() - 1..];
-    let ones = weight.map(|_| Array::scalar(1.0).expanded(width)).transpose()?;
-    let layer = with_epsilon(Layer::new("LayerNorm", width), epsilon)?.tensor("weight", ones).labelled(label);
-    scaled_and_shifted(flow.then(layer)?, weight.unwrap_or(&Array::scalar(1.0)), None, None)
+pub fn group_norm(node: Node) -> Result<Operand> {
+    let channels = channels(node)?;
+    let groups = usize::try_from(node.integer("num_groups", channels as i64)?).unwrap_or(0);
+    // Before opset 21, a group's channels shared their weight and bias.
+    let len = if node.opset() < 21 { groups } else { channels };
+    let each_channel = |index| {
+        let tensor = node.shaped(index, &[len])?;
+        ensure!(len > 0, "it has no groups");
+        tensor.reshaped(&[len, 1])?.expanded(&[len, channels / len])?.reshaped(&[channels])
+    };
+    let (tensors, epsilon) = ([each_channel(1)?, each_channel(2)?], node.float("epsilon", 1e-5)?);
+    Ok(normalized_in_groups(node.data(0)?, groups, epsilon, tensors, node.label(1))?.into())
 }
 
-pub fn layer_norm(node: Node) -> Result<Value> {
-    let flow = node.flow(0)?;
-    let axes = position(node.integer("axis", -1)?, flow.shape().len())?..flow.shape().len();
-    let flow = normalized(flow, axes, node.float("epsilon", 1e-5)?, Some(node.constant(1)?), node.label(1))?;
-    Ok(scaled_and_shifted(flow, &Array::scalar(1.0), node.optional(2)?, None)?.into())
+pub fn layer_norm(node: Node) -> Result<Operand> {
+    let (x, kind) =
+        (node.data(0)?, if node.operator() == "RMSNormalization" { Kind::RmsNorm } else { Kind::LayerNorm });
+    let epsilon = node.float("epsilon", 1e-5)?;
+    let y = normalized(x, kind, node.axis(-1)?..x.rank(), epsilon, Some(node.constant(1)?), node.label(1))?;
+    Ok(affine(&y, &Array::scalar(1.0), node.optional(2)?, None)?.into())
 }
 
-pub fn softmax(node: Node) -> Result<Value> {
-    let (flow, kind) = (node.flow(0)?, if node.operator() == "Softmax" { "Softmax" } else { "LogSoftmax" });
+pub fn to_unit_length(node: Node) -> Result<Operand> {
+    over_length(node.operand(0)?, node.axis(-1)?, node.integer("p", 2)? == 2)
+}
+
+/// Divides by the Euclidean length along an axis, or by the sum of the magnitudes. Zeros stay zeros.
+pub fn over_length(x: &Operand, axis: usize, is_euclidean: bool) -> Result<Operand> {
+    let length = match is_euclidean {
+        true => x.times(x)?.reduced(&[axis], Reduction::Sum)?.activated(Kind::Sqrt)?,
+        false => x.activated(Kind::Abs)?.reduced(&[axis], Reduction::Sum)?,
+    };
+    x.over(&length.plus(&length.activated(Kind::Heaviside)?.complement()?)?)
+}
+
+pub fn softmax(node: Node) -> Result<Operand> {
+    let (x, kind) = (node.data(0)?, if node.operator() == "Softmax" { Kind::Softmax } else { Kind::LogSoftmax });
     // Before opset 13, it spanned its axis and all later ones.
-    let (rank, spans_the_rest) = (flow.shape().len(), node.opset() < 13);
-    let axis = position(node.integer("axis", if spans_the_rest { 1 } else { -1 })?, rank)?;
-    Ok(flow.channels_along(axis..if spans_the_rest { rank } else { axis + 1 })?.then(Layer::new(kind, &[]))?.into())
+    let axes = if node.opset() < 13 { node.axis(1)?..x.rank() } else { node.axis(-1)?..node.axis(-1)? + 1 };
+    Ok(normalize::softmax(x, kind, axes)?.into())
 }

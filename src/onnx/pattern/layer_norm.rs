@@ -1,10 +1,11 @@
 //! Layer normalisation that is written out as means and a root.
 
 use super::Match;
+use crate::import::kind::Kind;
+use crate::import::operation::normalize::normalized;
+use crate::import::prelude::*;
 use crate::onnx::node::Node;
-use crate::onnx::operator::{axes, normalized};
-use crate::onnx::refusal::ensure;
-use alloc::vec::Vec;
+use crate::onnx::operator::axes;
 
 /// `centered / root`, as PyTorch writes it before opset 17, or `centered * (weight / root)`, as Keras does.
 pub fn recognize<'a>(node: Node<'a, '_>) -> Option<Match<'a>> {
@@ -25,13 +26,12 @@ pub fn recognize<'a>(node: Node<'a, '_>) -> Option<Match<'a>> {
     let (x, sum) = (centered.name(0), root.source(0, "Add")?);
     let list = mean_axes(centered.source(1, "ReduceMean").filter(|mean| mean.name(0) == x)?)?;
     let epsilon = sum.scalar(1).filter(|_| is_variance(sum, centered.output(), &list) == Some(true))?;
-    Match::of(node, x, |flow| {
-        let mut axes = axes(&list, flow.shape().len())?;
-        axes.sort_unstable();
-        let range = axes[0]..axes[axes.len() - 1] + 1;
-        ensure!(range.len() == axes.len(), "it normalises over axes that are not neighbours");
-        normalized(flow, range, epsilon, weight, None)
-    })
+    // What the layer cannot do is left to the nodes' own layers.
+    let value = node.scope.get(x).ok()?.as_data()?;
+    let axes: BTreeSet<usize> = axes(&list, value.rank()).ok()?.into_iter().collect();
+    let range = Some(*axes.first()?..axes.last()? + 1).filter(|range| range.len() == axes.len())?;
+    let normalized = normalized(value, Kind::LayerNorm, range, epsilon, weight, None).ok()?;
+    Match::of(node, x, |_| Ok(normalized))
 }
 
 fn mean_axes(mean: Node) -> Option<Vec<i64>> {

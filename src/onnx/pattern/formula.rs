@@ -4,7 +4,8 @@
 //! shortly before it, to the form `p(x) + q(x) gate(r(x))` with cubic polynomials, and those are compared.
 
 use super::Match;
-use crate::onnx::layer::Layer;
+use crate::import::kind::Kind;
+use crate::import::layer::Layer;
 use crate::onnx::node::Node;
 use crate::onnx::operator::{clip_bounds, hard_sigmoid_line};
 use alloc::vec::Vec;
@@ -38,12 +39,12 @@ struct Formula {
     gate: Option<(Gate, Cubic)>,
 }
 
-const ACTIVATIONS: [(&str, Formula); 5] = [
-    ("Swish", Formula::gated(ZERO, X, Gate::Sigmoid, X)),
-    ("HardSigmoid", Formula::gated(ZERO, ONE, Gate::Clamp, HARD_LINE)),
-    ("HardSwish", Formula::gated(ZERO, X, Gate::Clamp, HARD_LINE)),
-    ("Gelu", Formula::gated(HALF_X, HALF_X, Gate::Erf, [0.0, FRAC_1_SQRT_2, 0.0, 0.0])),
-    ("GeluTanh", Formula::gated(HALF_X, HALF_X, Gate::Tanh, [0.0, GELU_SLOPE, 0.0, GELU_SLOPE * 0.044_715])),
+const ACTIVATIONS: [(Kind, Formula); 5] = [
+    (Kind::Swish, Formula::gated(ZERO, X, Gate::Sigmoid, X)),
+    (Kind::HardSigmoid, Formula::gated(ZERO, ONE, Gate::Clamp, HARD_LINE)),
+    (Kind::HardSwish, Formula::gated(ZERO, X, Gate::Clamp, HARD_LINE)),
+    (Kind::Gelu, Formula::gated(HALF_X, HALF_X, Gate::Erf, [0.0, FRAC_1_SQRT_2, 0.0, 0.0])),
+    (Kind::GeluTanh, Formula::gated(HALF_X, HALF_X, Gate::Tanh, [0.0, GELU_SLOPE, 0.0, GELU_SLOPE * 0.044_715])),
 ];
 
 fn add(a: Cubic, b: Cubic) -> Cubic {
@@ -121,7 +122,7 @@ impl<'a> Formulas<'a> {
         });
         self.0.insert(node.output(), formulas);
         let (x, kind) = found?;
-        Match::of(node, x, |flow| flow.then(Layer::new(kind, &[])))
+        Match::of(node, x, |value| value.then(Layer::new(kind, &[])))
     }
 
     /// The node's output as a function of the value `x`.
@@ -142,6 +143,9 @@ impl<'a> Formulas<'a> {
             "Sigmoid" => first.through(Gate::Sigmoid),
             "Tanh" => first.through(Gate::Tanh),
             "Erf" => first.through(Gate::Erf),
+            // `erfc(u) = 1 + erf(-u)`
+            "Erfc" => first.line(-1.0, 0.0)?.through(Gate::Erf)?.line(1.0, 1.0),
+            "Neg" => first.line(-1.0, 0.0),
             "HardSigmoid" => {
                 let [slope, intercept] = hard_sigmoid_line(node).ok()?;
                 first.line(slope, intercept)?.through(Gate::Clamp)
