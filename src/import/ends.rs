@@ -31,12 +31,10 @@ impl Port {
         Self { sizes: self.sizes.iter().map(|size| size.or(Some(1))).collect(), ..self.clone() }
     }
 
-    /// How to fix its size, if an axis after the first is dynamic.
-    pub fn advice(&self) -> Option<String> {
-        self.dynamic_axes().find(|&axis| axis > 0)?;
-        let size =
-            |axis: usize| self.sizes[axis].or((axis == 0).then_some(1)).map_or("N".into(), |size| size.to_string());
-        let sizes: Vec<String> = (0..self.sizes.len()).map(size).collect();
+    /// The option that fixes its shape, if that is dynamic. A dynamic first axis counts only if `is_first_in_the_way`.
+    pub fn advice(&self, is_first_in_the_way: bool) -> Option<String> {
+        self.dynamic_axes().find(|&axis| axis > 0 || is_first_in_the_way)?;
+        let sizes: Vec<String> = self.sizes.iter().map(|size| size.map_or("N".into(), |size| size.to_string())).collect();
         Some(format!("--shape {}", argument(&format!("{}={}", self.name, sizes.join("x")))))
     }
 }
@@ -79,7 +77,7 @@ impl<'a> Reading<'a> {
             0 => vec![],
             1 | 2 if is_recurrent => vec![(none, first), (first, second)],
             _ if is_recurrent => vec![(first, second), (second, first), (first, last), (none, first)],
-            _ if must_stream || is_long || rank == 1 => {
+            _ if must_stream || is_long => {
                 vec![(first, last), (first, second), (none, last), (none, first)]
             }
             _ => vec![],
@@ -97,11 +95,7 @@ impl<'a> Reading<'a> {
         pairs.dedup();
         let all = pairs.into_iter().map(|(batch, time)| Self { lead, batch, time, stand_ins: STAND_INS[0] });
         // One step of a graph that has other inputs is a sample: those hold its state.
-        let mut all: Vec<Self> = all.filter(|it| !it.has_lone_step() || is_recurrent && ports.len() == 1).collect();
-        if rank == 1 && !is_recurrent && !must_stream {
-            all.reverse();
-        }
-        all
+        all.filter(|it| !it.has_lone_step() || is_recurrent && ports.len() == 1).collect()
     }
 
     fn is_dynamic(&self, axis: Option<usize>) -> bool {

@@ -5,7 +5,7 @@ use super::kind::Kind;
 use super::prelude::*;
 
 /// The most layers in a network.
-pub const LAYER_LIMIT: usize = 2000;
+pub const LAYER_LIMIT: usize = 1000;
 
 /// A type with its sizes, and the types after those: `Conv<1, 8, 3, 3, Pad<1>>`.
 #[derive(Clone, PartialEq)]

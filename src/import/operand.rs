@@ -107,6 +107,14 @@ impl Operand {
         let value = Value::in_order(Layer::constant(finite)?, &array.shape, batch, time);
         Ok(Value { first_step: other.first_step.max(0), ..value })
     }
+
+    /// [`beside`](Self::beside) for a layer that stretches nothing, so that both must hold the same samples.
+    pub fn meeting(&self, other: &Value) -> Result<Value> {
+        let value = self.beside(other)?;
+        common_samples(other, &value)?;
+        ensure!(value.batch == other.batch, "{MOVES_SAMPLES}");
+        Ok(value)
+    }
 }
 
 /// The numbers that a constant of the same rank as `value` has for each sample, if they are the same for all.

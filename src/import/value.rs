@@ -151,7 +151,7 @@ impl Value {
         Ok(())
     }
 
-    /// [`check_own`](Self::check_own) for an operation that only moves numbers.
+    /// [`check_own`](Self::check_own) for a slice or a join, which a graph for one sample may well make along its batch.
     pub fn check_movable(&self, axis: usize) -> Result<()> {
         self.check_own(axis).map_err(|why| if why == MIXES_SAMPLES { MOVES_SAMPLES.into() } else { why })
     }

@@ -77,6 +77,10 @@ impl<'a> Graph<'a> {
     pub fn new(model: &'a proto::Model, file_len: usize, folder: Option<&'a Path>) -> Result<Self> {
         let opset =
             model.opsets.iter().filter(|opset| proto::is_standard(&opset.domain)).map(|opset| opset.version).max();
+        // A graph of other domains' operators need not import the default one.
+        let needs_none = |graph: &proto::Graph| graph.nodes.iter().all(|node| !proto::is_standard(&node.domain));
+        let opset =
+            opset.or(model.opsets.first().and(model.graph.as_ref()).filter(|it| needs_none(it)).map(|_| *OPSETS.end()));
         let (Some(graph), Some(opset)) = (&model.graph, opset) else {
             return Err("it is not an ONNX model, or it is cut short: it lacks a graph or an opset".into());
         };

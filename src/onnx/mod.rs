@@ -28,6 +28,8 @@ mod pattern;
 mod control;
 mod walk;
 
+mod job;
+
 mod translate;
 
 pub use crate::import::{Import, options::Options};

@@ -96,7 +96,8 @@ pub fn input(port: &proto::Port, options: &Options) -> Result<Port> {
         let rank = rank.ok_or("its shape is not given; `--shape` gives it")?;
         return Ok(Port { name, sizes: vec![None; rank], labels: vec![String::new(); rank], element });
     };
-    // Some exporters write 0 for a dynamic axis, and some call every one `?`.
+    ensure!(axes.iter().all(|axis| axis.size != Some(0)), "it is empty");
+    // Some exporters write -1 for a dynamic axis, and some call every one `?`.
     let size = |axis: &proto::Axis| axis.size.filter(|&size| size > 0).map(|size| Ok(sizes(&[size])?[0])).transpose();
     let labels = axes.iter().map(|axis| if axis.label == "?" { String::new() } else { axis.label.clone() }).collect();
     Ok(Port { name, sizes: axes.iter().map(size).collect::<Result<_>>()?, labels, element })

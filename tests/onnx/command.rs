@@ -6,7 +6,7 @@ mod writer;
 
 use checks::{assert_says, listing};
 use std::{fs, path::Path, process::Command};
-use writer::Graph;
+use writer::{DYNAMIC, Graph};
 
 /// What the command prints if it succeeds, or its complaint.
 fn run(folder: &Path, arguments: &str) -> Result<String, String> {
@@ -34,11 +34,27 @@ fn imports_and_inspects() {
 }
 
 #[test]
+fn options_reach_the_importer_and_notes_are_printed() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let graph = (Graph::new(&[1, 1, DYNAMIC]).input("gain", &[]).ones("w", &[1, 1, 2]))
+        .node("a", "Conv", &["x", "w"], &[])
+        .node("b", "Mul", &["a", "gain"], &[])
+        .node("y", "Hardmax", &["b"], &[]);
+    fs::write(folder.join("m.onnx"), graph.model(20)).unwrap();
+    let import = "import m.onnx --force --output b --shape x=1x1x5 --set gain=-2.5";
+    assert_says(run(folder, import).unwrap(), &["note: The input `gain` is fixed at -2.5.\nwrote"]);
+    assert_says(fs::read_to_string(folder.join("net.rs")).unwrap(), &["Shape2<1, 5> -> Shape2<1, 4>"]);
+    run(folder, &format!("{import} --stream")).unwrap();
+    assert_says(fs::read_to_string(folder.join("net.rs")).unwrap(), &["Conv1d<1, 1, 2, Causal, NoBias>"]);
+}
+
+#[test]
 fn a_failure_names_the_file_and_writes_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    fs::write(folder.join("soft.onnx"), Graph::new(&[1, 2]).node("y", "Softplus", &["x"], &[]).model(20)).unwrap();
-    assert_says(run(folder, "import soft.onnx --out new").unwrap_err(), &["soft.onnx", "node `y` (Softplus)"]);
+    fs::write(folder.join("soft.onnx"), Graph::new(&[1, 2]).node("y", "Hardmax", &["x"], &[]).model(20)).unwrap();
+    assert_says(run(folder, "import soft.onnx --out new").unwrap_err(), &["soft.onnx", "node `y` (Hardmax)"]);
     assert_says(run(folder, "import absent.onnx --out new").unwrap_err(), &["absent.onnx"]);
     assert_says(run(folder, "inspect soft.onnx").unwrap_err(), &["soft.onnx", "not a safetensors file"]);
     assert_eq!(listing(folder), ["soft.onnx"]);

@@ -1,18 +1,23 @@
 //! What real exporters wrote. The expected source of each model is compiled here, and run against ONNX Runtime's results.
 
+use crate::numbers::Numbers;
 use crate::{assert_close, assert_says, fixture};
+use shapewise::Tensors;
 use shapewise::onnx::Import;
 use shapewise::prelude::*;
 
 /// The inputs of a fixture, its outputs, and the length of its sequences.
-fn results<N: Network>(stem: &str) -> (Vec<Tensor<N::Input>>, Vec<f32>, usize) {
+fn results<N: Graph>(stem: &str) -> (Vec<Tensors<N::Inputs>>, Vec<f32>, usize)
+where
+    Tensors<N::Inputs>: Numbers,
+{
     let results = Weights::open(fixture("results.safetensors")).unwrap();
     let [x, y] = ["x", "y"].map(|end| results.values::<f32>(&format!("{stem}.{end}")).unwrap());
-    let inputs = x.chunks(N::Input::LEN).map(|x| x.try_into().unwrap()).collect();
-    (inputs, y, results.shape(&format!("{stem}.x")).unwrap()[1])
+    let shape = results.shape(&format!("{stem}.x")).unwrap();
+    (x.chunks(shape[2]).map(|x| Numbers::read(&mut x.iter().copied())).collect(), y, shape[1])
 }
 
-fn load<N: Network>(stem: &str, name: &str) -> Box<Model<N>> {
+fn load<N: Graph>(stem: &str, name: &str) -> Box<Model<N>> {
     let (import, folder) =
         (Import::open(fixture(&format!("{stem}.onnx")), name).unwrap(), tempfile::tempdir().unwrap());
     let [source, weights] = import.write(&folder).unwrap();
@@ -26,12 +31,16 @@ fn load<N: Network>(stem: &str, name: &str) -> Box<Model<N>> {
     model
 }
 
-fn check<N: Network>(stem: &str, name: &str) {
+fn check<N: Graph>(stem: &str, name: &str)
+where
+    Tensors<N::Inputs>: Numbers,
+    Tensors<N::Outputs>: Numbers,
+{
     let (model, (inputs, expected, steps)) = (load::<N>(stem, name), results::<N>(stem));
     let expected = expected.chunks(expected.len() / (inputs.len() / steps));
     for (sequence, expected) in inputs.chunks(steps).zip(expected) {
-        let mut state = State::new();
-        let found: Vec<f32> = sequence.iter().flat_map(|x| model.step(&mut state, x).as_slice().to_vec()).collect();
+        let (mut state, mut found) = (State::new(), Vec::new());
+        sequence.iter().for_each(|x| model.step(&mut state, x).write(&mut found));
         // Some graphs return the last step alone.
         assert_close(&found[found.len() - expected.len()..], expected);
     }
@@ -62,6 +71,11 @@ fixtures! {
     keras_picture: KerasPicture,
     keras_signal: KerasSignal,
     keras_lstm: KerasLstm,
+    keras_loops: KerasLoops,
+    torch_unet: TorchUnet,
+    torch_cell: TorchCell,
+    older_language: OlderLanguage,
+    older_causal: OlderCausal,
     others: Others,
 }
 
@@ -79,6 +93,16 @@ fn an_imported_model_is_fine_tuned_and_stored_raw() {
     model.write_raw(&mut flash).unwrap();
     restored.read_raw(&flash).unwrap();
     assert_eq!(guesses(&restored), labels);
+}
+
+#[test]
+fn an_imported_graph_trains() {
+    use torch_cell::TorchCell as Net;
+    let (mut model, (inputs, ..)) = (load::<Net>("torch_cell", "TorchCell"), results::<Net>("torch_cell"));
+    let targets = vec![(Tensor1::from([1.0, -1.0]), Tensor1::filled(0.5)); inputs.len()];
+    let mut trainer = Trainer::new((Mse, Mse), Adam::new(0.05));
+    let losses: Vec<f32> = (0..100).map(|_| trainer.step(&mut model, &inputs, &targets).unwrap()).collect();
+    assert!(losses[99] < losses[0] / 20.0, "{losses:?}");
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Small graphs whose networks are known.
 
-use crate::writer::Attribute::{Float, Int, Ints};
-use crate::writer::{DYNAMIC, Graph};
-use crate::{assert_close, assert_says};
+use crate::writer::Attribute::{Float, Int, Ints, Text};
+use crate::writer::{DYNAMIC, Graph, INT64, opset_import};
+use crate::{assert_close, assert_declares, assert_says, assert_tensor};
 use shapewise::onnx::Import;
 use shapewise::prelude::*;
 
@@ -10,8 +10,8 @@ use shapewise::prelude::*;
 macro_rules! assert_imports {
     ($import:expr, $x:expr => $y:expr, $($declaration:tt)*) => {{
         network! { struct Net: $($declaration)* }
-        let (import, bare) = ($import, |text: &str| text.replace([' ', '\n'], "").replace(",}", "}").replace(",)", ")"));
-        assert_says(bare(import.source()), &[&bare(stringify!(Net: $($declaration)*))]);
+        let import = $import;
+        assert_declares(&import, stringify!(Net: $($declaration)*));
         let model = Model::<Net>::from_weights(import.weights()).unwrap();
         assert_close(model.predict(&$x[..].try_into().unwrap()).as_slice(), &$y);
     }};
@@ -42,8 +42,7 @@ fn a_layer_that_a_skip_connection_reads_is_not_scaled() {
         .node("c", "Relu", &["b"], &[])
         .node("y", "Sub", &["a", "c"], &[]);
     assert_imports!(graph.import(), [-2.0, 0.75] => [0.25, -3.0], Shape1<2> -> Shape1<2> {
-        dense1: Dense<2, 2, NoBias>,
-        block1: Residual<(Standardize<2>, Relu, Standardize<2>)>
+        dense1: Dense<2, 2, NoBias>, scale1: Standardize<2>, relu1: Relu, Sub(dense1, relu1)
     });
 }
 
@@ -54,8 +53,9 @@ fn a_sum_of_three_paths_keeps_each_weight() {
         graph = graph.floats(weight, &[1, 1], &[value]).node(path, "MatMul", &["x", weight], &[]);
     }
     let graph = graph.node("ab", "Add", &["a", "b"], &[]).node("y", "Add", &["ab", "c"], &[]);
-    assert_imports!(graph.import(), [1.0] => [111.0], Shape1<1> -> Shape1<1> {
-        block1: Residual<Residual<Dense<1, 1, NoBias>, Dense<1, 1, NoBias>>, Dense<1, 1, NoBias>>
+    assert_imports!(graph.import(), [1.0] => [111.0], (x: Shape1<1>) -> Shape1<1> {
+        dense1: Dense<1, 1, NoBias>, dense2: Dense<1, 1, NoBias>(x), add1: Add(dense1, dense2),
+        dense3: Dense<1, 1, NoBias>(x), Add(add1, dense3)
     });
 }
 
@@ -68,6 +68,12 @@ fn softmax_spans_the_later_axes_before_opset_13() {
     assert_imports!(import(12), x => [0.125, 0.125, 0.375, 0.375], Shape2<2, 2> -> Shape2<2, 2> {
         Flatten, Softmax, Reshape<Shape2<2, 2>>
     });
+
+    // Of two imports of the default operators, the higher binds.
+    for [first, second] in [[12, 13], [13, 12]] {
+        let model = [graph.model(first), opset_import(second)].concat();
+        assert_declares(&Import::from_bytes(&model, "Net").unwrap(), "{ Softmax }");
+    }
 }
 
 #[test]
@@ -79,18 +85,97 @@ fn a_channels_last_output_is_put_back() {
 }
 
 #[test]
-fn a_long_block_is_split_into_tuples() {
-    let mut graph = Graph::new(&[1, 1]).node("0", "Identity", &["x"], &[]);
-    for index in 0..13 {
-        graph = graph.node(&(index + 1).to_string(), "Relu", &[&index.to_string()], &[]);
+fn nodes_that_do_nothing_leave_no_layer() {
+    let graph = (Graph::new(&[DYNAMIC, 2, 3]).integers("0", &[0, 0]).integers("end", &[i64::MAX, 2]))
+        .integers("ones", &[1, 1, 1])
+        .integers("none", &[0; 6])
+        .node("a", "Concat", &["x"], &[Int("axis", 1)])
+        .node("b", "Slice", &["a", "0", "end"], &[])
+        .node("c", "Tile", &["b", "ones"], &[])
+        .node("d", "Expand", &["c", "ones"], &[])
+        .node("e", "Pad", &["d", "none"], &[])
+        .node("f,g", "Split", &["e"], &[Int("axis", 2), Int("num_outputs", 2)])
+        .node("h", "Concat", &["f", "g"], &[Int("axis", 2)])
+        .node("i", "Sum", &["h"], &[])
+        .node("y", "Relu", &["i"], &[]);
+    assert_declares(&graph.import(), "Shape2<2, 3> -> Shape2<2, 3> { Relu }");
+}
+
+#[test]
+fn a_pattern_of_moves_is_its_layer() {
+    let moved = |shape: &[i64], order, last: &[i64]| {
+        (Graph::new(&[1, 8, 2, 2]).integers("shape", shape).integers("last", last))
+            .node("a", "Reshape", &["x", "shape"], &[])
+            .node("b", "Transpose", &["a"], &[Ints("perm", order)])
+            .node("y", "Reshape", &["b", "last"], &[])
+            .import()
+    };
+    assert_declares(&moved(&[1, 2, 2, 2, 2, 2], &[0, 1, 4, 2, 5, 3], &[1, 2, 4, 4]), "{ PixelShuffle<2> }");
+    assert_declares(&moved(&[1, 2, 4, 2, 2], &[0, 2, 1, 3, 4], &[1, 8, 2, 2]), "{ ChannelShuffle<2> }");
+    assert_declares(&moved(&[1, 8, 2, 2], &[0, 2, 1, 3], &[1, 2, 8, 2]), "{ Permute<1, 0, 2> }");
+
+    let repeated = (Graph::new(&[1, 8, 2, 2]).integers("axes", &[3, 5]).integers("times", &[1, 1, 1, 3, 1, 3]))
+        .integers("last", &[1, 8, 6, 6])
+        .node("a", "Unsqueeze", &["x", "axes"], &[])
+        .node("b", "Tile", &["a", "times"], &[])
+        .node("y", "Reshape", &["b", "last"], &[]);
+    assert_declares(&repeated.import(), "{ Upsample<3> }");
+}
+
+#[test]
+fn a_resize_is_an_upsample_only_if_it_reads_the_same_inputs() {
+    let resized = |mode, positions| {
+        (Graph::new(&[1, 1, 3]).floats("scales", &[3], &[1.0, 1.0, 3.0]))
+            .node(
+                "y",
+                "Resize",
+                &["x", "", "scales"],
+                &[Text("mode", mode), Text("coordinate_transformation_mode", positions)],
+            )
+            .import()
+    };
+    assert_declares(&resized("nearest", "half_pixel"), "{ Upsample<3> }");
+    assert_declares(&resized("linear", "half_pixel"), "{ Upsample<3, Bilinear> }");
+    assert_declares(&resized("linear", "align_corners"), "{ Upsample<3, Bilinear, AlignCorners> }");
+    assert_tensor(&resized("nearest", "asymmetric"), "gather1.indices", &[0.0, 0.0, 1.0, 1.0, 1.0, 2.0, 2.0, 2.0, 2.0]);
+}
+
+#[test]
+fn an_input_of_integers_is_tokens_or_floats() {
+    let graph = || Graph::default().typed_input("x", INT64, &[DYNAMIC, 3]).ones("words.weight", &[5, 2]);
+    let looked_up = graph().node("y", "Gather", &["words.weight", "x"], &[]).import();
+    assert_declares(&looked_up, "Tokens<3> -> Shape2<3, 2> { words: Embedding<5, 2> }");
+    assert_says(looked_up.source(), &["Each token must be below 5."]);
+    let cast = graph().node("a", "Cast", &["x"], &[Int("to", 1)]).node("y", "Tanh", &["a"], &[]).import();
+    assert_says(cast.source(), &["Shape1<3> -> Shape1<3>", "Give its integers as floats."]);
+}
+
+#[test]
+fn the_ninth_input_and_output_share_the_last_slot() {
+    let mut graph = Graph::default();
+    for index in 0..9 {
+        let (x, y) = (format!("x{index}"), format!("y{index}"));
+        graph = graph.input(&x, &[1, 2]).node(&y, "Relu", &[&x], &[]);
+        graph = if index < 8 { graph.output(&y) } else { graph };
     }
-    let graph =
-        graph.floats("w", &[1, 1], &[3.0]).node("a", "MatMul", &["13", "w"], &[]).node("y", "Add", &["x", "a"], &[]);
-    assert_imports!(graph.import(), [2.0] => [8.0], Shape1<1> -> Shape1<1> {
-        block1: Residual<(
-            (Relu, Relu, Relu, Relu, Relu, Relu, Relu, Relu, Relu, Relu, Relu, Relu), (Relu, Dense<1, 1, NoBias>)
-        )>
-    });
+    let import = graph.import();
+    assert_says(
+        import.source(),
+        &[
+            "`rest[2..4]` takes one sample of the graph's `x8`",
+            "`output1[2..4]` returns one sample of the graph's `y8`",
+        ],
+    );
+    assert_declares(&import, "x6: Shape1<2>, rest: Shape1<4>) -> (y0: Shape1<2>,");
+    assert_declares(&import, "relu2: Relu(slice2), output1: Concat(relu1, relu2) }");
+}
+
+#[test]
+fn a_graph_that_works_only_on_one_sample_says_so() {
+    let graph = (Graph::new(&[DYNAMIC, 2, 2]).integers("row", &[1, -1]).ones("w", &[4, 1]))
+        .node("a", "Reshape", &["x", "row"], &[])
+        .node("y", "MatMul", &["a", "w"], &[]);
+    assert_says(graph.import().source(), &["`x`, `[1, 2, 2]`", "dynamic batch is taken as 1"]);
 }
 
 #[test]
@@ -104,7 +189,10 @@ fn only_the_exact_formula_is_an_activation() {
         )
     };
     assert_says(gated(1.0 / 6.0).import().source(), &["        HardSwish,\n"]);
-    assert_says(gated(0.167).refusal(), &["node `y` (Mul)"]);
+    assert_declares(
+        &gated(0.167).import(),
+        "{ scale1: Standardize<4>, hard_sigmoid1: HardSigmoid, Mul(hard_sigmoid1, x) }",
+    );
 }
 
 #[test]

@@ -181,7 +181,7 @@ fn channel_dim(layer: &Layer, scale: &Array, has_shift: bool) -> Option<usize> {
     match layer.kind {
         Conv | Conv1d | BatchNorm | GroupNorm | InstanceNorm | Standardize => Some(0),
         ConvTranspose | ConvTranspose1d if scale.is_all(1.0) => Some(0),
-        Dense | LayerNorm => Some(layer.dims.len() - 1),
+        Dense | LayerNorm | Embedding => Some(layer.dims.len() - 1),
         RmsNorm if !has_shift => Some(layer.dims.len() - 1),
         _ => None,
     }
@@ -198,6 +198,9 @@ fn absorb(layer: Layer, [scale, shift]: &[Array; 2], has_shift: bool) -> Result<
         return Ok(layer.tensor("mean", mean).tensor("scale", divisor));
     }
     let mut weight = own("weight", 1.0);
+    if layer.kind == Kind::Embedding {
+        return Ok(layer.tensor("weight", weight.zip(scale, times)?.zip(shift, plus)?));
+    }
     if !scale.is_all(1.0) {
         let rows = weight.values.chunks(weight.len() / scale.len()).zip(scale.values.iter());
         weight = Array::new(&weight.shape, rows.flat_map(|(row, scale)| row.iter().map(move |value| value * scale)));

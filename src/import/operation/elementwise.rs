@@ -2,13 +2,12 @@
 
 use super::arithmetic::affine;
 use super::reduce::Reduction;
-use super::select::stacked;
-use crate::import::array::{Array, broadcast};
+use super::select::{alike, concatenated};
+use crate::import::array::{Array, broadcast, with_size};
 use crate::import::kind::Kind;
 use crate::import::layer::{Layer, fraction, fractions};
 use crate::import::operand::Operand;
 use crate::import::prelude::*;
-use crate::import::value::Side;
 
 /// What the layer of this kind computes, for the kinds that graphs also apply to constants.
 fn on_numbers(kind: Kind) -> Result<fn(f64) -> f64> {
@@ -129,24 +128,32 @@ impl Operand {
             Some(_) => return a.expanded(&shape),
             None => {}
         }
-        match stacked(&[self, a, b])? {
-            Self::Constant(all) => {
-                let len = all.len() / 3;
-                let chosen =
-                    (0..len).map(|index| all.values[index + if all.values[index] == 0.0 { 2 * len } else { len }]);
-                Ok(Array { is_integer: a.as_constant().is_some_and(|a| a.is_integer), ..Array::new(&shape, chosen) }
-                    .into())
+        let all = alike([self, a, b])?;
+        let lead = all.iter().filter_map(Operand::as_data).rfind(|value| value.layer.kind != Kind::Constant);
+        let Some(lead) = lead else {
+            let arrays: Vec<&Array> = all.iter().filter_map(Operand::as_constant).collect();
+            let chosen = |index: usize| arrays[if arrays[0].values[index] == 0.0 { 2 } else { 1 }].values[index];
+            return Ok(Array {
+                is_integer: arrays[1].is_integer,
+                ..Array::new(&shape, (0..arrays[0].len()).map(chosen))
             }
-            Self::Data(all) => {
-                Ok(all.along(0, Side::First)?.then(Layer::new(Kind::Where, &[]), 1)?.reshaped(&shape)?.into())
-            }
+            .into());
+        };
+        let (groups, mut layers) = (lead.groups(), Vec::new());
+        for operand in &all {
+            layers.push(operand.meeting(lead)?.arranged(&groups)?.layer);
         }
+        let dims = with_size(&layers[0].dims, 0, 3 * layers[0].dims[0]);
+        let thirds = Layer::new(Kind::Concat, &[]).taking(&layers.iter().collect::<Vec<_>>(), &dims)?;
+        Ok(lead.with_output(Layer::new(Kind::Where, &[]), &[&thirds], &shape, &groups)?.into())
     }
 }
 
 fn stacked_extreme(a: &Operand, b: &Operand, reduction: Reduction) -> Result<Operand> {
-    let extreme = stacked(&[a, b])?.reduced(&[0], reduction)?;
-    extreme.reshaped(&extreme.shape()[1..])
+    let both = alike([a, b])?;
+    let shape = both[0].shape();
+    let layers = both.iter().map(|operand| operand.reshaped(&[&[1], shape].concat())).collect::<Result<Vec<_>>>()?;
+    concatenated(&layers, 0)?.reduced(&[0], reduction)?.reshaped(shape)
 }
 
 fn compared(

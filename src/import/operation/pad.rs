@@ -30,7 +30,7 @@ pub fn padded(operand: &Operand, axis: usize, [before, after]: [usize; 2], fill:
         if value.is_time(axis) && fill == Fill::Number(0.0) {
             return Ok(value.padded_in_time(axis, before, after)?.into());
         }
-        value.check_movable(axis)?;
+        value.check_own(axis)?;
         let kinds = match fill {
             Fill::Number(0.0) => Some([Kind::ZeroPad1d, Kind::ZeroPad]),
             Fill::Reflection => Some([Kind::ReflectionPad1d, Kind::ReflectionPad]),

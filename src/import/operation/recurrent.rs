@@ -120,7 +120,7 @@ impl Sequence<'_> {
                 "its initial state is not zero, so it cannot stream"
             );
         } else {
-            x.check_movable(0)?;
+            x.check_own(0)?;
         }
         if let [forward, backward] = directions
             && let Some(kind) = self.usual_kind(forward, wants_cell)

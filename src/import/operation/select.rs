@@ -1,11 +1,11 @@
 //! Taking parts of an axis, repeating them, and laying them side by side.
 
-use crate::import::array::{Array, broadcast, grown, with_rank, with_size};
+use crate::import::array::{Array, broadcast, grown, with_size};
 use crate::import::kind::Kind;
 use crate::import::layer::Layer;
-use crate::import::operand::{Operand, common_samples};
+use crate::import::operand::Operand;
 use crate::import::prelude::*;
-use crate::import::value::{Along, Group, MIXES_STEPS, MOVES_SAMPLES, Part, Side, Value, size_of};
+use crate::import::value::{Along, Group, MIXES_STEPS, Part, Side, Value, size_of};
 use crate::shape::MOST_SHAPES;
 
 /// A `Gather` holds its indices as floats, which count exactly up to here.
@@ -30,7 +30,7 @@ impl Operand {
 
     /// Turns an axis round.
     pub fn flipped(&self, axis: usize) -> Result<Self> {
-        self.as_data().map_or(Ok(()), |value| value.check_movable(axis))?;
+        self.as_data().map_or(Ok(()), |value| value.check_own(axis))?;
         self.selected(axis, &indices((0..self.shape()[axis]).rev())?)
     }
 
@@ -105,7 +105,7 @@ impl Value {
         if let Some(range) = as_range(indices) {
             return self.sliced(axis, range);
         }
-        self.check_movable(axis)?;
+        self.check_own(axis)?;
         if let Some(picked) = self.picked_in_place(axis, indices.iter().copied())? {
             return Ok(picked);
         }
@@ -121,20 +121,45 @@ impl Value {
     ) -> Result<Option<Self>> {
         let (mut groups, size) = (self.groups(), self.shape[axis]);
         let whole = Part::whole(axis, size);
-        let found = groups.iter().enumerate().find_map(|(dim, group)| {
-            Some((dim, group.iter().position(|&part| Some(part) == whole)?)).filter(|_| group.len() > 1)
+        // An axis of size 1 is repeated behind the one before it, which is how Keras upsamples.
+        let before = self.own(0..axis).last().map(|last| (last.axis, last.step));
+        let is_before = |part: &Part| Some((part.axis, part.step)) == before;
+        let found = groups.iter().enumerate().find_map(|(dim, group)| match whole {
+            None => Some((dim, group.iter().position(is_before)? + 1)),
+            Some(whole) => Some((dim, group.iter().position(|&part| part == whole)?)).filter(|_| group.len() > 1),
         });
         let Some((dim, position)) = found.filter(|_| groups.len() == self.dims().len()) else { return Ok(None) };
-        let (outer, inner) = (size_of(&groups[dim][..position]), size_of(&groups[dim][position + 1..]));
+        let own = position..position + whole.iter().len();
+        let (outer, inner) = (size_of(&groups[dim][..own.start]), size_of(&groups[dim][own.end..]));
         if outer * inner * size.max(indices.len()) > IN_PLACE_LIMIT {
             return Ok(None);
         }
         let starts = (0..outer).flat_map(|outer| indices.clone().map(move |index| (outer * size + index) * inner));
         let picked: Vec<usize> = starts.flat_map(|start| start..start + inner).collect();
-        groups[dim].splice(position..=position, Part::whole(axis, indices.len()));
+        groups[dim].splice(own, Part::whole(axis, indices.len()));
         let (layer, shape) = (picker(&self.layer, dim, &picked)?, with_size(&self.shape, axis, indices.len()));
-        self.with_output(layer, &[&self.layer], &shape, &groups).map(Some)
+        let (layer, input) = as_upsampling(&layer, &self.layer, dim).unwrap_or((layer, &self.layer));
+        self.with_output(layer, &[input], &shape, &groups).map(Some)
     }
+}
+
+/// The `Upsample` and its input, if a layer repeats the last axis of a signal, or that of a picture whose rows the layer
+/// before has repeated as often.
+fn as_upsampling<'a>(layer: &Layer, input: &'a Rc<Layer>, dim: usize) -> Option<(Layer, &'a Rc<Layer>)> {
+    let scale = |layer: &Layer, size: usize| {
+        let indices = layer.get("indices")?;
+        let scale = Some(indices.len() / size).filter(|&scale| scale > 1 && scale * size == indices.len())?;
+        indices.integers().into_iter().eq((0..indices.len()).map(|index| (index / scale) as i64)).then_some(scale)
+    };
+    let across = scale(layer, input.dims[dim])?;
+    let source = match (input.dims.len(), dim) {
+        (2, 1) => input,
+        (3, 2) => input.inputs.first().filter(|it| {
+            it.dims.len() == 3 && it.dims[1] < input.dims[1] && scale(input, it.dims[1]) == Some(across)
+        })?,
+        _ => return None,
+    };
+    Some((Layer::new(Kind::Upsample, &[across]), source))
 }
 
 /// Lays operands end to end along an axis.
@@ -160,9 +185,7 @@ pub fn concatenated(operands: &[Operand], axis: usize) -> Result<Operand> {
     let along = lead.along(axis, Side::Anywhere)?;
     let mut layers = Vec::new();
     for operand in operands {
-        let value = operand.beside(lead)?;
-        value.check_movable(axis)?;
-        ensure!(common_samples(lead, &value)?.0 == value.batch && value.batch == lead.batch, "{MOVES_SAMPLES}");
+        let value = operand.meeting(lead)?;
         layers.push(value.arranged(&along.resized(value.shape[axis]))?.layer);
     }
     Ok(match whole_of(&layers, along.dim) {
@@ -205,19 +228,16 @@ fn side_by_side(along: &Along, mut layers: Vec<Rc<Layer>>) -> Result<Value> {
     join(&layers)
 }
 
-/// Operands that broadcast to one shape, along a new first axis.
-pub fn stacked(operands: &[&Operand]) -> Result<Operand> {
+/// Broadcasts operands to one shape.
+pub fn alike<const N: usize>(operands: [&Operand; N]) -> Result<Vec<Operand>> {
     let shape = operands.iter().try_fold(Vec::new(), |shape, operand| broadcast(&shape, operand.shape()))?;
     let lead = operands.iter().filter_map(|operand| operand.as_data()).find(|value| value.shape == shape);
-    let layer = |operand: &&Operand| {
-        let whole = match (operand, lead) {
-            // Only one sample of a constant is made.
-            (Operand::Constant(_), Some(lead)) => spread(operand.beside(lead)?, lead)?.into(),
-            _ => operand.expanded(&shape)?,
-        };
-        whole.reshaped(&with_rank(&shape, shape.len() + 1))
+    let whole = |operand: &Operand| match (operand, lead) {
+        // Only one sample of a constant is made.
+        (Operand::Constant(_), Some(lead)) => spread(operand.beside(lead)?, lead).map(Operand::Data),
+        _ => operand.expanded(&shape),
     };
-    concatenated(&operands.iter().map(layer).collect::<Result<Vec<_>>>()?, 0)
+    operands.into_iter().map(whole).collect()
 }
 
 /// Repeats a constant's layer until it has the shape and the samples of `lead`.

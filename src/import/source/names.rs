@@ -60,7 +60,9 @@ impl Names {
 
     /// A name for an input or output. TensorFlow's `:0` is left off.
     pub fn for_end(&mut self, label: &str, stem: &str) -> String {
-        self.choose(identifier(&label.trim_end_matches(":0").replace(['/', ':', '-', ' '], "_")), stem)
+        let words: Vec<&str> =
+            label.trim_end_matches(":0").split(['/', ':', '-', ' ']).filter(|word| !word.is_empty()).collect();
+        self.choose(identifier(&words.join("_")), stem)
     }
 
     /// The graph's name for a layer if that makes a free identifier, else its kind with a number.

@@ -7,14 +7,14 @@ use crate::import::operation::reduce::Reduction;
 use crate::import::prelude::*;
 use crate::onnx::node::Node;
 
+/// The join that has an operator's name.
+pub fn arithmetic_kind(operator: &str) -> Option<Kind> {
+    [Kind::Add, Kind::Sub, Kind::Mul, Kind::Div].into_iter().find(|kind| kind.name() == operator)
+}
+
 pub fn binary(node: Node) -> Result<Operand> {
-    ensure!(node.proto.inputs.len() == 2, "it does not have exactly two inputs");
-    let kind = match node.operator() {
-        "Add" => Kind::Add,
-        "Sub" => Kind::Sub,
-        "Mul" => Kind::Mul,
-        _ => Kind::Div,
-    };
+    let kind = arithmetic_kind(node.operator()).filter(|_| node.proto.inputs.len() == 2);
+    let kind = kind.ok_or("it does not have exactly two inputs")?;
     arithmetic::binary(kind, node.operand(0)?, node.operand(1)?, node.label(1).or(node.label(0)))
 }
 

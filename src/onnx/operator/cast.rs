@@ -52,7 +52,7 @@ pub fn cast(node: Node) -> Result<Operand> {
     };
     let (element, _) = tensor::element(to).map_err(|_| format!("it casts to the element type number {to}"))?;
     let record = &node.scope.pass.record;
-    record.has_other_floats.update(|has| has || x.as_data().is_some() && matches!(to, FLOAT16 | BFLOAT16 | DOUBLE));
+    record.has_other_floats.update(|has| has || x.as_data().is_some() && matches!(to, FLOAT16 | DOUBLE));
     let is_truth = |name: &str| {
         let producer = node.scope.producers.get(name);
         producer
@@ -62,6 +62,7 @@ pub fn cast(node: Node) -> Result<Operand> {
         (_, BOOL) if !is_truth(node.name(0)) => x.differs(&0.0.into())?,
         (Operand::Constant(array), FLOAT16) => array.map(|value| f16::from_f64(value).into()).into(),
         (Operand::Constant(array), BFLOAT16) => array.map(|value| bf16::from_f64(value).into()).into(),
+        (_, BFLOAT16) => return Err("it rounds the data to 8 bits of precision".into()),
         (Operand::Constant(array), FLOAT) if array.values.iter().any(|&value| f64::from(value as f32) != value) => {
             array.map(|value| (value as f32).into()).into()
         }

@@ -16,6 +16,7 @@ mod table;
 mod window;
 
 pub use activation::{clip_bounds, hard_sigmoid_line};
+pub use arithmetic::arithmetic_kind;
 pub use movement::axes;
 pub use recurrent::initial_state;
 
@@ -75,7 +76,7 @@ fn is_among(operator: &str, operators: &str) -> bool {
 
 /// Whether an operator's output has the shape of its first input, so that checking can go on after it is refused.
 pub fn keeps_shape(operator: &str) -> bool {
-    const OPERATORS: &str = "Acos Acosh Asin Asinh Atan Atanh BatchNormalization Clip Cosh CumSum Dropout Elu Hardmax LRN \
+    const OPERATORS: &str = "Acos Acosh Asin Asinh Atan Atanh BatchNormalization Clip Cosh CumSum Dropout Elu Hardmax \
         LayerNormalization LeakyRelu LogSoftmax Round Shrink Sinh Softmax Tan";
     is_among(operator, OPERATORS)
 }

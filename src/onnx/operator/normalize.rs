@@ -1,15 +1,17 @@
 //! Norms and softmax.
 
-use crate::import::array::Array;
+use crate::import::array::{Array, sizes};
 use crate::import::kind::Kind;
 use crate::import::layer::{Layer, fraction};
 use crate::import::operand::Operand;
 use crate::import::operation::arithmetic::affine;
 use crate::import::operation::normalize::{self, normalized, normalized_in_groups, with_epsilon};
 use crate::import::operation::reduce::Reduction;
+use crate::import::operation::window::{Pool, pooled};
 use crate::import::prelude::*;
 use crate::import::value::Side;
 use crate::onnx::node::Node;
+use crate::shape::Slide;
 
 fn channels(node: Node) -> Result<usize> {
     node.operand(0)?.shape().get(1).copied().ok_or_else(|| "its input has no axis of channels".into())
@@ -52,6 +54,19 @@ pub fn layer_norm(node: Node) -> Result<Operand> {
     let epsilon = node.float("epsilon", 1e-5)?;
     let y = normalized(x, kind, node.axis(-1)?..x.rank(), epsilon, Some(node.constant(1)?), node.label(1))?;
     Ok(affine(&y, &Array::scalar(1.0), node.optional(2)?, None)?.into())
+}
+
+/// Divides by a power of the mean square of the channels nearby.
+pub fn by_neighbours(node: Node) -> Result<Operand> {
+    let (x, channels, size) = (node.operand(0)?, channels(node)?, sizes(&[node.integer("size", 0)?])?[0]);
+    ensure!(size > 0, "its `size` is 0");
+    let positions = x.shape()[2..].iter().product();
+    let squares = x.times(x)?.reshaped(&[x.shape()[0], channels, positions])?.transposed(&[0, 2, 1])?;
+    let window = Slide { before: (size - 1) / 2, after: size / 2, ..Slide::new(channels, size, 1) };
+    let means =
+        Operand::from(pooled(squares.data()?, &[window], Pool::Mean)?).transposed(&[0, 2, 1])?.reshaped(x.shape())?;
+    let base = means.times(&node.float("alpha", 1e-4)?.into())?.plus(&node.float("bias", 1.0)?.into())?;
+    x.over(&base.power(&Array::scalar(node.float("beta", 0.75)?))?)
 }
 
 pub fn to_unit_length(node: Node) -> Result<Operand> {

@@ -63,7 +63,7 @@ fn standard(operator: &str) -> Option<Entry> {
         "Add" | "Sub" | "Mul" | "Div" => (One(arithmetic::binary), "broadcast"),
         "And" | "Or" | "Xor" | "Not" => (One(arithmetic::logic), ""),
         "AveragePool" => (One(window::pool), window!("dilations=1|1,1 ceil_mode count_include_pad")),
-        "BatchNormalization" => (One(normalize::batch_norm), "epsilon momentum is_test=1 spatial=1 training_mode=0"),
+        "BatchNormalization" => (One(normalize::batch_norm), "epsilon momentum is_test=1 spatial training_mode=0"),
         "Cast" | "CastLike" => (One(cast::cast), "to saturate round_mode"),
         "Ceil" | "Floor" | "Round" | "Sign" => (One(activation::stepped), ""),
         "Celu" | "Elu" | "LeakyRelu" | "Selu" | "Swish" | "ThresholdedRelu" => {
@@ -108,6 +108,7 @@ fn standard(operator: &str) -> Option<Entry> {
         "LogSoftmax" | "Softmax" => (One(normalize::softmax), "axis"),
         "Loop" => (One(|_| Err("it lacks its body".into())), "body"),
         "LpNormalization" => (One(normalize::to_unit_length), "axis p=1|2"),
+        "LRN" => (One(normalize::by_neighbours), "alpha beta bias size"),
         "LSTM" => (Several(recurrent::layer), recurrence!("input_forget=0")),
         "MatMul" => (One(product::matrix_product), ""),
         "Max" | "Mean" | "Min" | "Sum" => (One(arithmetic::of_several), ""),

@@ -4,7 +4,7 @@
 //! matter if they are refused.
 
 mod formula;
-mod layer_norm;
+mod norm;
 mod tokens;
 mod unrolled;
 
@@ -13,9 +13,12 @@ pub use unrolled::has_unrolled_steps;
 
 use super::node::Node;
 use super::operator;
+use crate::import::kind::Kind;
+use crate::import::layer::Layer;
 use crate::import::operand::Operand;
+use crate::import::operation::arithmetic::binary;
 use crate::import::prelude::*;
-use crate::import::value::Value;
+use crate::import::value::{Element, Value};
 
 /// A group's result, and the tensors that it was computed from.
 pub struct Match<'a> {
@@ -37,11 +40,34 @@ impl<'a> Match<'a> {
 
 pub fn recognize<'a>(node: Node<'a, '_>, formulas: &mut Formulas<'a>) -> Option<Match<'a>> {
     (formulas.activation(node))
-        .or_else(|| layer_norm::recognize(node))
+        .or_else(|| mish(node))
+        .or_else(|| norm::layer_norm(node))
+        .or_else(|| norm::rms_norm(node))
+        .or_else(|| norm::group_norm(node))
+        .or_else(|| stretched(node))
         .or_else(|| tokens::looked_up(node))
         .or_else(|| tokens::one_hot_product(node))
         .or_else(|| unrolled::last_step(node))
         .or_else(|| unrolled::sequence(node))
+}
+
+/// `x tanh(softplus(x))`
+fn mish<'a>(node: Node<'a, '_>) -> Option<Match<'a>> {
+    let (tanh, x) = node.being("Mul")?.either("Tanh")?;
+    tanh.source(0, "Softplus").filter(|softplus| softplus.name(0) == node.name(x))?;
+    Match::of(node, node.name(x), |value| value.then(Layer::new(Kind::Mish, &[])))
+}
+
+/// Arithmetic with data that an `Expand` has repeated, as the layer would do by itself.
+fn stretched<'a>(node: Node<'a, '_>) -> Option<Match<'a>> {
+    let kind = operator::arithmetic_kind(node.operator()).filter(|_| node.proto.inputs.len() == 2)?;
+    let (expand, other) = node.either("Expand")?;
+    let (small, whole) = (expand.data(0).ok()?, node.data(other).ok()?);
+    let is_same = node.operand(1 - other).ok()?.shape() == whole.shape;
+    (is_same && small.element == Element::Float).then_some(())?;
+    let (small, whole) = (small.clone().into(), whole.clone().into());
+    let value = if other == 0 { binary(kind, &whole, &small, None) } else { binary(kind, &small, &whole, None) };
+    Some(Match { inputs: vec![node.name(other), expand.name(0), expand.name(1)], value })
 }
 
 impl Node<'_, '_> {

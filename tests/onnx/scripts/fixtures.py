@@ -3,13 +3,14 @@
 Read the changes to the .rs files before you commit them. keras_fixtures.py makes the Keras models.
 """
 
+import tempfile
 from collections import OrderedDict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from harness import Network, as_sequences, reference
+from harness import Network, Reference
 from onnx.helper import (
     make_graph,
     make_model_gen_version,
@@ -18,6 +19,8 @@ from onnx.helper import (
     make_tensor_value_info,
 )
 from pytorch import Apply, Recurrent, Residual, export, unsettle
+from pytorch_exports import export as export_twice
+from pytorch_exports import networks
 from safetensors.numpy import save_file
 from torch import nn
 
@@ -75,6 +78,16 @@ def from_pytorch() -> None:
         export(network, torch.randn(shape), FOLDER / f"older_{name}.onnx", 13, dynamic)
 
 
+def graphs() -> None:
+    """Joins, tokens, attention, a state that goes in and out, and a causal stack, each from one of the exporters."""
+    all_networks = networks()
+    for exporter, name in [("torch", "unet"), ("older", "language"), ("torch", "cell"), ("older", "causal")]:
+        network, inputs, axes = all_networks[name]
+        with tempfile.TemporaryDirectory() as folder:
+            export_twice(unsettle(network), inputs, axes, Path(folder) / name)
+            onnx.save(onnx.load(Path(folder) / f"{exporter}_{name}.onnx"), FOLDER / f"{exporter}_{name}.onnx")
+
+
 def by_hand() -> None:
     """What other exporters write: `auto_pad`, a bias of its own, dropout, and a scaled `Gemm` on a transposed input."""
     random = np.random.default_rng(1)
@@ -113,25 +126,30 @@ def strip(path: Path) -> None:
     path.write_bytes(model.SerializeToString())
 
 
-def main() -> None:
-    torch.manual_seed(1)
-    from_pytorch()
-    by_hand()
+def record() -> None:
+    """Writes the source and the results of each model."""
     for data in FOLDER.glob("*.data"):
         if data.stat().st_size == 0:
             data.unlink()
-    results, random = {}, np.random.default_rng(1)
+    results = {}
     for path in sorted(FOLDER.glob("*.onnx")):
         strip(path)
         network = Network.of(path, path.stem.title().replace("_", ""), FOLDER)
         network.stem.with_suffix(".safetensors").unlink()
-        (input_axes, _), (output_axes, _) = network.ends()
-        axes = onnx.load(path).graph.input[0].type.tensor_type.shape.dim
-        shape = [axis.dim_value or {"batch": 3, "time": 6}[role] for axis, role in zip(axes, input_axes, strict=True)]
-        x = random.normal(size=shape).astype(np.float32)
-        results[f"{path.stem}.x"] = as_sequences(x, input_axes)
-        results[f"{path.stem}.y"] = as_sequences(reference(path, x)[0], output_axes)
+        reference = Reference(path, network)
+        x = reference.draw(1, steps=6)
+        y = reference.run(x)
+        outputs = [end.as_sequences(array) for end, array in zip(network.ends(are_inputs=False), y.values(), strict=True)]
+        results[f"{path.stem}.x"], results[f"{path.stem}.y"] = network.samples(x), np.concatenate(outputs, axis=2)
     save_file(results, FOLDER / "results.safetensors")
+
+
+def main() -> None:
+    torch.manual_seed(1)
+    from_pytorch()
+    graphs()
+    by_hand()
+    record()
 
 
 if __name__ == "__main__":

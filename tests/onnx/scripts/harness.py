@@ -39,10 +39,12 @@ def command() -> Path:
     return TARGET / "debug" / "shapewise"
 
 
-def session(model: Path | onnx.ModelProto) -> onnxruntime.InferenceSession:
+def session(model: Path | onnx.ModelProto, optimizes: bool = True) -> onnxruntime.InferenceSession:
     """ONNX Runtime on one thread."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    if not optimizes:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
     content = model if isinstance(model, Path) else model.SerializeToString()
     return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
@@ -142,11 +144,12 @@ class Program:
         write_if_changed(WORK / "Cargo.toml", manifest.encode())
         if not (WORK / "Cargo.lock").exists():
             shutil.copy(ROOT / "Cargo.lock", WORK)
-        write_if_changed(self.folder / "runner.rs", Path(__file__).with_name("runner.rs").read_bytes())
+        for path in (Path(__file__).with_name("runner.rs"), ROOT / "tests/onnx/numbers.rs"):
+            write_if_changed(self.folder / path.name, path.read_bytes())
         modules = "".join(f"mod {it.stem.name};\n" for it in self.networks)
         arms = "".join(f'"{it.name}" => runner::run::<{it.stem.name}::{it.name}>(),\n' for it in self.networks)
         main = f"match std::env::args().nth(1).unwrap().as_str() {{\n{arms}_ => unreachable!(),\n}}"
-        text = f"mod runner;\n{modules}fn main() {{\nrunner::with_large_stack(|| {main});\n}}\n"
+        text = f"mod numbers;\nmod runner;\n{modules}fn main() {{\nrunner::with_large_stack(|| {main});\n}}\n"
         write_if_changed(self.folder / "main.rs", text.encode())
         self.profile, profile = ("release", ["--release"]) if release else ("debug", [])
         cargo: list[str | Path] = ["cargo", "build", "-q", "--target-dir", WORK / "target", *profile]
@@ -182,7 +185,7 @@ class Program:
 class Reference:
     """ONNX Runtime, with the outputs that a network was imported for."""
 
-    def __init__(self, path: Path, network: Network, options: Sequence[str] = ()) -> None:
+    def __init__(self, path: Path, network: Network, options: Sequence[str] = (), optimizes: bool = True) -> None:
         model, self.network = onnx.load(path), network
         names = {shown(name): name for node in model.graph.node for name in node.output}
         self.outputs = [names.get(end.name, end.name) for end in network.ends(are_inputs=False)]
@@ -190,19 +193,19 @@ class Reference:
         model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in self.outputs)
         self.ports = {port.name: port.type.tensor_type for port in model.graph.input}
         self.constants = dict(options[at + 1].rsplit("=", 1) for at, option in enumerate(options) if option == "--set")
-        self.session = session(model)
+        self.session = session(model, optimizes)
 
     def draw(self, seed: int, batch: int = 3, steps: int = 70) -> Arrays:
         """Random inputs. Those that the network does not take are zeros, or what they were set to."""
         random, ends = np.random.default_rng(seed), {end.name: end for end in self.network.ends(are_inputs=True)}
         steps += max(end.steps.start for end in self.network.ends(are_inputs=False))
-        inputs = {}
+        inputs, rows = {}, batch if any("batch" in end.axes for end in ends.values()) else 1
         for name in (port.name for port in self.session.get_inputs()):
             port, end = self.ports[name], ends.get(shown(name))
             kind = onnx.helper.tensor_dtype_to_np_dtype(port.elem_type)
             declared = [max(axis.dim_value, 0) for axis in port.shape.dim]
             if end is None:
-                inputs[name] = np.full([size or 1 for size in declared], float(self.constants.get(name, 0)), kind)
+                inputs[name] = np.full([size or rows for size in declared], float(self.constants.get(name, 0)), kind)
                 continue
             sizes = {"batch": batch, "time": steps}
             shape = [int(axis) if axis.isdigit() else declared[at] or sizes[axis] for at, axis in enumerate(end.axes)]

@@ -44,3 +44,10 @@ if __name__ == "__main__":
     ]
     export("keras_signal", (14, 3), signal)
     export("keras_lstm", (5, 3), [layers.LSTM(4), layers.Dense(2)])
+    loops = [
+        layers.GRU(4, return_sequences=True),
+        layers.SimpleRNN(3, return_sequences=True),
+        layers.GRU(2, reset_after=False, return_sequences=True),
+        layers.LSTM(3, activation="relu"),
+    ]
+    export("keras_loops", (5, 3), loops)

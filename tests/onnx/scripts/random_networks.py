@@ -101,7 +101,7 @@ def main() -> bool:
     parser.add_argument("count", type=int, nargs="?", default=20)
     parser.add_argument("first_seed", type=int, nargs="?", default=0)
     arguments = parser.parse_args()
-    program, cases = Program("random-networks"), []
+    program, cases = Program("random_networks"), []
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.count):
         (network, shape, batch_axis), path = draw(seed), program.folder / f"seed{seed}.onnx"
         opset, is_dynamic = [11, 13, 17, 20][seed // 2 % 4] if seed % 2 else None, seed % 3 > 0
@@ -115,7 +115,7 @@ def main() -> bool:
     program.build()
     matches = 0
     for seed, imported, inputs, y in cases:
-        difference = program.difference(imported, inputs, [y])
+        difference = program.difference(imported, {"x": inputs}, {"y": y})
         matches += difference <= TOLERANCE
         print(f"seed {seed}: differs by {difference:.1e}; outputs vary by {y.std(axis=0).max():.1e} with the input")
     print(f"{matches} of {arguments.count} match to {TOLERANCE}")
