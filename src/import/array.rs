@@ -134,6 +134,11 @@ impl Array {
         stride(&self.shape, axis)
     }
 
+    /// Whether all of its numbers are finite as `f32`.
+    pub fn is_finite(&self) -> bool {
+        self.values.iter().all(|&value| (value as f32).is_finite())
+    }
+
     /// Its one value, if all of its numbers are the same.
     pub fn uniform(&self) -> Option<f64> {
         self.values.first().copied().filter(|&first| self.is_all(first))

@@ -34,7 +34,8 @@ impl Port {
     /// The option that fixes its shape, if that is dynamic. A dynamic first axis counts only if `is_first_in_the_way`.
     pub fn advice(&self, is_first_in_the_way: bool) -> Option<String> {
         self.dynamic_axes().find(|&axis| axis > 0 || is_first_in_the_way)?;
-        let sizes: Vec<String> = self.sizes.iter().map(|size| size.map_or("N".into(), |size| size.to_string())).collect();
+        let sizes: Vec<String> =
+            self.sizes.iter().map(|size| size.map_or("N".into(), |size| size.to_string())).collect();
         Some(format!("--shape {}", argument(&format!("{}={}", self.name, sizes.join("x")))))
     }
 }

@@ -87,8 +87,12 @@ impl Layer {
     pub fn taking(self, inputs: &[&Rc<Self>], dims: &[usize]) -> Result<Rc<Self>> {
         ensure!(count(dims)? > 0, "its output is empty");
         for (name, tensor) in &self.tensors {
-            let is_finite = tensor.values.iter().all(|&value| (value as f32).is_finite());
-            ensure!(is_finite, "the {name} of its `{}` layer would not be finite", self.kind.name());
+            let is_mask = self.kind == Kind::Constant && !tensor.values.iter().any(|value| value.is_nan());
+            ensure!(
+                is_mask || tensor.is_finite(),
+                "the {name} of its `{}` layer would not be finite",
+                self.kind.name()
+            );
         }
         let depth = inputs.iter().map(|input| input.depth).max().unwrap_or(0) + usize::from(self.kind != Kind::Input);
         ensure!(depth <= LAYER_LIMIT, "it needs more layers than the limit of {LAYER_LIMIT}");

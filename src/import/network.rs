@@ -1,5 +1,6 @@
 //! The layers that the outputs need, in an order that a declaration can list them in.
 
+use super::array::Array;
 use super::ends::End;
 use super::kind::Kind;
 use super::layer::{LAYER_LIMIT, Layer};
@@ -64,6 +65,23 @@ impl Lister {
         self.input_count + self.lines.len() - 1
     }
 
+    /// A model file holds no infinity, which a mask may have. So such a constant is stored halved, with the largest
+    /// number in the place of infinity, and then doubled.
+    fn push_storable(&mut self, layer: &Rc<Layer>, inputs: Vec<usize>) -> Result<usize> {
+        let Some((_, tensor)) = layer.tensors.first().filter(|(_, it)| !it.is_finite()) else {
+            return Ok(self.push(Line { layer: layer.clone(), inputs }));
+        };
+        let halved =
+            |value: f64| if (value as f32).is_finite() { value / 2.0 } else { value.signum() * f64::from(f32::MAX) };
+        let (constant, channels) = (Layer::constant(tensor.map(halved))?, &layer.dims[..1]);
+        let doubled = Layer::new(Kind::Standardize, channels)
+            .tensor("mean", Array::filled(channels, 0.0)?)
+            .tensor("scale", Array::filled(channels, 0.5)?)
+            .taking(&[&constant], &layer.dims)?;
+        let stored = self.push(Line { layer: constant, inputs });
+        Ok(self.push(Line { layer: doubled, inputs: vec![stored] }))
+    }
+
     fn define(&mut self, layer: &Rc<Layer>, value: usize) {
         self.seen.insert(Rc::as_ptr(layer));
         self.values.insert(Rc::as_ptr(layer), value);
@@ -81,9 +99,8 @@ impl Lister {
             let is_same = |line: &Line| line.inputs == inputs && line.layer.full_type() == layer.full_type();
             let twin =
                 self.lines.iter().position(is_same).filter(|_| layer.tensors.is_empty() && layer.kind != Kind::Dropout);
-            let value = twin
-                .map(|line| self.input_count + line)
-                .unwrap_or_else(|| self.push(Line { layer: layer.clone(), inputs }));
+            let value =
+                twin.map(|line| self.input_count + line).map_or_else(|| self.push_storable(&layer, inputs), Ok)?;
             self.define(&layer, value);
         }
         Ok(self.values[&Rc::as_ptr(last)])

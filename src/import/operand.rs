@@ -102,9 +102,7 @@ impl Operand {
         };
         let sample = one_sample(&array, other)?;
         let [batch, time] = [other.batch, other.time].map(|part| part.filter(|part| array.shape[part.axis] > 1));
-        // A model file holds no infinity. The largest number masks a softmax as well.
-        let finite = sample.map(|value| value.clamp(f32::MIN.into(), f32::MAX.into()));
-        let value = Value::in_order(Layer::constant(finite)?, &array.shape, batch, time);
+        let value = Value::in_order(Layer::constant(sample)?, &array.shape, batch, time);
         Ok(Value { first_step: other.first_step.max(0), ..value })
     }
 

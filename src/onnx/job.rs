@@ -126,11 +126,11 @@ impl<'a> Job<'a> {
             "its layers pass the limit of {} numbers for a file of its size",
             self.graph.budget
         );
-        let notes = self.notes(&network, pass.record.has_other_floats.get());
+        let notes = self.notes(&network);
         Ok(Ok((network, notes)))
     }
 
-    fn notes(&self, network: &Network, has_other_floats: bool) -> Vec<String> {
+    fn notes(&self, network: &Network) -> Vec<String> {
         let is_taken =
             |port: &proto::Port| network.inputs.iter().flat_map(|slot| &slot.ends).any(|end| end.name == port.name);
         let (taken, left): (Vec<&proto::Port>, Vec<_>) = self.graph.inputs.iter().partition(|port| is_taken(port));
@@ -138,9 +138,9 @@ impl<'a> Job<'a> {
             Some((name, value)) => format!("The input {} is fixed at {}.", quoted(name), value.values[0]),
             None => format!("The input {} is left out, since no output needs it.", quoted(&port.name)),
         };
-        let has_other_floats = has_other_floats || taken.into_iter().any(ports::has_other_floats);
-        let rounding = "The graph computes with floats other than `f32`, so its results are rounded differently.";
-        left.into_iter().map(note).chain(has_other_floats.then(|| rounding.into())).collect()
+        let has_doubles = taken.into_iter().any(ports::holds_doubles);
+        let rounding = "The graph takes `f64`, and its weights are rounded to `f32`.";
+        left.into_iter().map(note).chain(has_doubles.then(|| rounding.into())).collect()
     }
 
     fn run(&self, pass: &Pass, reading: Reading, ports: &[Port]) -> Outcome<'a, Network> {

@@ -26,10 +26,9 @@ pub struct Pass<'a> {
 /// What a pass has done so far.
 #[derive(Default)]
 pub struct Record {
-    /// How many numbers it has computed.
+    /// How many numbers it has computed, and how many it has read.
     pub spent: Cell<usize>,
-    /// Whether the graph has computed on data with floats other than `f32`.
-    pub has_other_floats: Cell<bool>,
+    pub work: Cell<usize>,
     /// Each layer, and the node that made it.
     pub origins: RefCell<Vec<(Rc<Layer>, Rc<str>)>>,
     pub seen: RefCell<BTreeSet<*const Layer>>,

@@ -90,6 +90,7 @@ pub fn outputs<'a>(graph: &Graph<'a>, options: &Options) -> Result<(Vec<&'a str>
 pub fn input(port: &proto::Port, options: &Options) -> Result<Port> {
     let declared = tensor_type(port).ok_or("it is not a tensor")?;
     let (element, _) = tensor::element(declared.element)?;
+    ensure!(!matches!(declared.element, proto::FLOAT16 | proto::BFLOAT16), "{}", tensor::HALF_PRECISION);
     let name = port.name.clone();
     let Some(proto::Shape { axes }) = &declared.shape else {
         let rank = options.shapes.get(&name).map(Vec::len).or(options.constants.get(&name).map(|_| 0));
@@ -103,9 +104,8 @@ pub fn input(port: &proto::Port, options: &Options) -> Result<Port> {
     Ok(Port { name, sizes: axes.iter().map(size).collect::<Result<_>>()?, labels, element })
 }
 
-/// Whether an input holds floats other than `f32`.
-pub fn has_other_floats(port: &proto::Port) -> bool {
-    tensor_type(port).is_some_and(|it| matches!(it.element, proto::FLOAT16 | proto::BFLOAT16 | proto::DOUBLE))
+pub fn holds_doubles(port: &proto::Port) -> bool {
+    tensor_type(port).is_some_and(|it| it.element == proto::DOUBLE)
 }
 
 /// The constant that takes the place of an input.

@@ -11,6 +11,9 @@ use half::{bf16, f16};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Component, Path};
 
+pub const HALF_PRECISION: &str =
+    "it holds the data in floats of 16 bits, whose rounding a network does not follow; export in f32";
+
 /// What the numbers of an element type are, and the bytes of one, for the types that are read.
 pub fn element(code: i32) -> Result<(Element, usize)> {
     Ok(match code {

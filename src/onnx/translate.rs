@@ -18,7 +18,7 @@ pub fn translate(graph: &Graph, options: &Options) -> Result<Translation> {
         Ok((network, notes)) => return Ok((network, [left_out, notes].concat())),
         Err(failure) => failure,
     };
-    let is_about_axes = job.is_recurrent() || faults.iter().any(is_about_reading);
+    let is_about_axes = faults.iter().any(|fault| is_about_reading(fault) || fault.1.ends_with("cannot stream"));
     let mut text =
         faults.into_iter().fold("it cannot be imported:".to_string(), |text, (_, line)| text + "\n  " + &line);
     let works =

@@ -10,6 +10,10 @@ use crate::import::operand::Operand;
 use crate::import::prelude::*;
 use std::collections::{HashMap, HashSet};
 
+/// How often a pass may read as many numbers as it may compute, and how many a node counts for by itself.
+const READS: usize = 16;
+const WORK_OF_A_NODE: usize = 256;
+
 /// How far into the graph something was refused, and a line that says what and why.
 pub type Fault = (usize, String);
 
@@ -65,6 +69,7 @@ impl<'a> Walk<'a> {
 
     fn visit(&mut self, index: usize, proto: &'a proto::Node) -> Result<()> {
         let (node, title) = (Node { proto, scope: &self.scope }, Rc::from(title(index, proto)));
+        self.charge(node, &title)?;
         let checked = operator::check(proto).map(|_| pattern::recognize(node, &mut self.formulas));
         let (mut inputs, results) = match checked {
             Ok(Some(Match { inputs, value })) => (inputs, value.map(|value| vec![Ok(value)])),
@@ -100,6 +105,21 @@ impl<'a> Walk<'a> {
             }
         }
         self.check_budget(&title)
+    }
+
+    /// Counts the work of reading a node's constants, before it is done.
+    fn charge(&self, node: Node, title: &str) -> Result<()> {
+        let Pass { graph, record, .. } = self.scope.pass;
+        let constants = (0..node.proto.inputs.len()).filter_map(|index| node.operand(index).ok()?.as_constant());
+        record.work.set(
+            constants.map(Array::len).fold(record.work.get().saturating_add(WORK_OF_A_NODE), usize::saturating_add),
+        );
+        let limit = graph.budget.saturating_mul(READS);
+        ensure!(
+            record.work.get() < limit,
+            "{title}: it passes the limit of {limit} numbers read for a file of its size"
+        );
+        Ok(())
     }
 
     /// Counts the numbers that are new in a node's output, and notes which layers it made.

@@ -38,9 +38,14 @@ fn weights_of_other_types_become_f32() {
 }
 
 #[test]
-fn a_graph_in_other_floats_says_that_it_rounds_differently() {
-    let import = Graph::default().typed_input("x", 10, &[1, 2]).node("y", "Relu", &["x"], &[]).import();
-    assert_says(import.notes().concat(), &["floats other than `f32`"]);
+fn data_may_be_f64_but_not_f16() {
+    let of = |element| Graph::default().typed_input("x", element, &[1, 2]).node("y", "Relu", &["x"], &[]);
+    assert_says(of(11).import().notes().concat(), &["takes `f64`"]);
+    assert_says(of(10).refusal(), &["input `x`", "floats of 16 bits"]);
+    assert_says(
+        Graph::new(&[1, 2]).node("y", "Cast", &["x"], &[Int("to", 10)]).refusal(),
+        &["node `y`", "floats of 16 bits"],
+    );
 }
 
 #[test]

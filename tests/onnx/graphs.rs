@@ -151,6 +151,51 @@ fn an_input_of_integers_is_tokens_or_floats() {
 }
 
 #[test]
+fn a_norm_that_is_written_out_is_its_layer() {
+    let rms = (Graph::new(&[DYNAMIC, 3, 4]).integers("last", &[-1]).floats("epsilon", &[], &[1e-5]))
+        .node("squares", "Mul", &["x", "x"], &[])
+        .node("mean", "ReduceMean", &["squares", "last"], &[])
+        .node("sum", "Add", &["mean", "epsilon"], &[])
+        .node("root", "Sqrt", &["sum"], &[])
+        .node("y", "Div", &["x", "root"], &[]);
+    assert_declares(&rms.import(), "{ RmsNorm<4, NoAffine, Epsilon<1, 100000>> }");
+
+    let as_keras_2_writes_it = |count| {
+        (Graph::new(&[1, 3, 4, 1]).integers("axes", &[0, 2, 3]).floats("count", &[], &[count]))
+            .ones("ones", &[3])
+            .floats("zeros", &[3], &[0.0; 3])
+            .node("mean", "ReduceMean", &["x", "axes"], &[])
+            .node("centred", "Sub", &["x", "mean"], &[])
+            .node("squares", "ReduceSumSquare", &["centred", "axes"], &[Int("keepdims", 0)])
+            .node("variance", "Div", &["squares", "count"], &[])
+            .node("means", "Squeeze", &["mean", "axes"], &[])
+            .node("y", "BatchNormalization", &["x", "ones", "zeros", "means", "variance"], &[])
+            .import()
+    };
+    assert_declares(&as_keras_2_writes_it(4.0), "Reshape<Shape2<3, 4>>, LayerNorm<4, NoAffine>,");
+    assert_declares(&as_keras_2_writes_it(3.0), "Sqrt, Div(sub1, sqrt1) }");
+}
+
+#[test]
+fn an_infinite_mask_stays_infinite() {
+    let graph =
+        Graph::new(&[1, 2]).floats("mask", &[2], &[3.0, f32::NEG_INFINITY]).node("y", "Add", &["x", "mask"], &[]);
+    network! { struct Net: (x: Shape1<2>) -> Shape1<2> { constant1: Constant<Shape1<2>>(), scale1: Standardize<2>, Add(x, scale1) } }
+    let model = Model::<Net>::from_weights(graph.import().weights()).unwrap();
+    assert_eq!(model.predict(&Tensor1::filled(1.0)).as_slice(), [4.0, f32::NEG_INFINITY]);
+}
+
+#[test]
+fn integers_stay_whole() {
+    let graph = (Graph::default().typed_input("x", INT64, &[1, 2]).integer("k", 49).integer("product", 147))
+        .node("a", "Mul", &["x", "k"], &[])
+        .node("y", "Equal", &["a", "product"], &[]);
+    assert_imports!(graph.import(), [3.0, 4.0] => [1.0, 0.0], (x: Shape1<2>) -> Shape1<2> {
+        constant1: Constant<Shape1<1>>(), Mul(x, constant1), scale1: Standardize<2>, Abs, Heaviside, scale2: Standardize<2>
+    });
+}
+
+#[test]
 fn the_ninth_input_and_output_share_the_last_slot() {
     let mut graph = Graph::default();
     for index in 0..9 {

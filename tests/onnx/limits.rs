@@ -44,6 +44,9 @@ fn a_small_file_cannot_ask_for_large_constants() {
         &["node `d`", "for a file of its size"],
     );
 
+    let often = zeros(Graph::new(&[1, 1]).integers("shape", &[1 << 20]), "k").node("sum", "Sum", &["k"; 1000], &[]);
+    assert_says(often.node("y", "Add", &["x", "sum"], &[]).refusal(), &["node `sum`", "numbers read"]);
+
     let flipped = (Graph::new(&[1, 1 << 26]).integers("last", &[-1]).integers("first", &[i64::MIN])).node(
         "y",
         "Slice",

@@ -40,6 +40,13 @@ fn each_form_has_its_layers() {
 }
 
 #[test]
+fn the_gates_take_up_the_slope_of_a_hard_sigmoid() {
+    let import = recurrent(5, "LSTM", 1, &[], &[Texts("activations", &["HardSigmoid", "Tanh", "Tanh"])]).import();
+    assert_declares(&import, "Scan<LstmCell<1, Tanh, HardSigmoid>>");
+    assert_tensor(&import, "scan1.weight_hh", &[1.2, 1.2, 1.0, 1.2]);
+}
+
+#[test]
 fn what_cannot_stream_needs_a_length() {
     let cases = [
         (recurrent(DYNAMIC, "LSTM", 2, &[], &[Text("direction", "bidirectional")]), "runs backward in time"),

@@ -5,7 +5,7 @@ use crate::import::kind::Kind;
 use crate::import::layer::Layer;
 use crate::import::operand::{Operand, common_samples, one_sample};
 use crate::import::prelude::*;
-use crate::import::value::{Group, Part, Side, Value, size_of};
+use crate::import::value::{Element, Group, Part, Side, Value, size_of};
 
 /// The most channels for which a `Standardize` repeats a single number.
 const REPEAT_LIMIT: usize = 4096;
@@ -142,8 +142,11 @@ pub fn affine(value: &Value, scale: &Array, shift: Option<&Array>, label: Option
     let shape = broadcast(&broadcast(&value.shape, &scale.shape)?, &shift.shape)?;
     let keeps_shape = volume(&shape)? == volume(&value.shape)?;
     let is_identity = keeps_shape && scale.is_all(1.0) && shift.is_all(0.0);
+    // A `Standardize` divides, and integers must stay whole.
+    let stays_exact = value.element == Element::Float || scale.values.iter().all(|factor| factor.abs() == 1.0);
     let line = |value: &Value, group: &Group| {
-        Some([along_group(&scale, value, group)?, along_group(&shift, value, group)?]).filter(|_| keeps_shape)
+        Some([along_group(&scale, value, group)?, along_group(&shift, value, group)?])
+            .filter(|_| keeps_shape && stays_exact)
     };
 
     let groups = value.groups();
@@ -161,7 +164,7 @@ pub fn affine(value: &Value, scale: &Array, shift: Option<&Array>, label: Option
     for dim in [0, groups.len() - 1] {
         if let Some(line) = line(&value, &groups[dim])
             && let Ok(layer) = absorb(Layer::new(Kind::Standardize, &[line[0].len()]), &line, has_shift)
-            && layer.tensors.iter().all(|(_, tensor)| tensor.values.iter().all(|&it| (it as f32).is_finite()))
+            && layer.tensors.iter().all(|(_, tensor)| tensor.is_finite())
         {
             let mut groups = groups;
             groups.rotate_right(usize::from(dim > 0));

@@ -92,7 +92,9 @@ impl<'a> Step<'a> {
             Kind::Add => [input(0)?, input(1)?].concat(),
             Kind::Sub => [input(0)?, products(input(1)?, &[Term::number(-1.0)])?].concat(),
             Kind::Mul => products(input(0)?, &input(1)?)?,
-            Kind::Constant => vec![Term(Coefficient::Bias(rows("weight")?), Vec::new())],
+            Kind::Constant if layer.tensors[0].1.is_finite() => {
+                vec![Term(Coefficient::Bias(rows("weight")?), Vec::new())]
+            }
             Kind::Standardize => {
                 let shift = rows("mean")?.map(|mean| -mean);
                 let shift = Term(shift.uniform().map_or(Coefficient::Bias(shift), Coefficient::Number), Vec::new());

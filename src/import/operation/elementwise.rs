@@ -88,6 +88,12 @@ impl Operand {
         }
     }
 
+    /// Rounds down.
+    pub fn floored(&self) -> Result<Self> {
+        let whole = self.activated(Kind::Trunc)?;
+        whole.minus(&whole.greater(self)?)
+    }
+
     /// Each number to a constant power.
     pub fn power(&self, exponent: &Array) -> Result<Self> {
         if let Self::Constant(array) = self {

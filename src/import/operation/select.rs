@@ -1,6 +1,6 @@
 //! Taking parts of an axis, repeating them, and laying them side by side.
 
-use crate::import::array::{Array, broadcast, grown, with_size};
+use crate::import::array::{Array, broadcast, grown, volume, with_size};
 use crate::import::kind::Kind;
 use crate::import::layer::Layer;
 use crate::import::operand::Operand;
@@ -26,6 +26,13 @@ impl Operand {
     /// Keeps the given indices of an axis. They must be in range.
     pub fn selected(&self, axis: usize, indices: &[usize]) -> Result<Self> {
         self.either(|array| array.selected(axis, indices), |value| value.selected(axis, indices))
+    }
+
+    /// The numbers at some row-major offsets, as a vector.
+    pub fn at_offsets(&self, offsets: &[usize]) -> Result<Self> {
+        let flat = self.reshaped(&[volume(self.shape())?])?;
+        flat.as_data().map_or(Ok(()), |value| value.check_movable(0))?;
+        flat.selected(0, offsets)
     }
 
     /// Turns an axis round.
@@ -259,7 +266,7 @@ impl Value {
 
 /// Replaces some numbers of `data`: that at the row-major offset `offsets[i]` by number `i` of `updates`.
 pub fn scattered(data: &Operand, offsets: &[usize], updates: &Operand) -> Result<Operand> {
-    let len = crate::import::array::volume(data.shape())?;
+    let len = volume(data.shape())?;
     let mut sources = indices(0..len)?;
     offsets.iter().enumerate().for_each(|(index, &offset)| sources[offset] = len + index);
     let both = concatenated(&[data.reshaped(&[len])?, updates.reshaped(&[offsets.len()])?], 0)?;

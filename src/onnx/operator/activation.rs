@@ -14,6 +14,12 @@ pub fn gelu(node: Node) -> Result<Operand> {
     node.operand(0)?.activated(if node.text("approximate")? == b"tanh" { Kind::GeluTanh } else { Kind::Gelu })
 }
 
+/// ONNX Runtime's forms, which may add a bias first.
+pub fn biased_gelu(node: Node) -> Result<Operand> {
+    let x = if node.has(1) { node.operand(0)?.plus(node.operand(1)?)? } else { node.operand(0)?.clone() };
+    x.activated(if node.operator() == "FastGelu" { Kind::GeluTanh } else { Kind::Gelu })
+}
+
 pub fn with_coefficient(node: Node) -> Result<Operand> {
     let (x, alpha) = (node.operand(0)?, |default| node.float("alpha", default));
     match node.operator() {
@@ -67,11 +73,10 @@ pub fn softsign(node: Node) -> Result<Operand> {
 /// The functions that are flat between their jumps.
 pub fn stepped(node: Node) -> Result<Operand> {
     let x = node.operand(0)?;
-    let whole = || x.activated(Kind::Trunc);
     match (node.operator(), x) {
         ("Sign", _) => x.greater(&0.0.into())?.with_element(x.element()).minus(&Operand::from(0.0).greater(x)?),
-        ("Floor", _) => whole()?.minus(&whole()?.greater(x)?),
-        ("Ceil", _) => whole()?.plus(&x.greater(&whole()?)?),
+        ("Floor", _) => x.floored(),
+        ("Ceil", _) => x.shared().negated()?.floored()?.negated(),
         (_, Operand::Constant(array)) => Ok(array.map(f64::round_ties_even).into()),
         _ => Err("no layer rounds to the nearest integer".into()),
     }

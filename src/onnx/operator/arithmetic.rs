@@ -39,6 +39,11 @@ pub fn compare(node: Node) -> Result<Operand> {
     }
 }
 
+/// Of all numbers, only NaN does not make `|x| + 1` positive.
+pub fn is_nan(node: Node) -> Result<Operand> {
+    node.operand(0)?.activated(Kind::Abs)?.plus(&1.0.into())?.activated(Kind::Heaviside)?.complement()
+}
+
 pub fn logic(node: Node) -> Result<Operand> {
     let a = node.operand(0)?;
     match node.operator() {

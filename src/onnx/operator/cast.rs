@@ -7,7 +7,7 @@ use crate::import::operand::Operand;
 use crate::import::prelude::*;
 use crate::import::value::Element;
 use crate::onnx::node::Node;
-use crate::onnx::proto::{BFLOAT16, BOOL, DOUBLE, FLOAT, FLOAT16, INT8, INT16, INT64, UINT8, UINT16};
+use crate::onnx::proto::{BFLOAT16, BOOL, FLOAT, FLOAT16, INT8, INT16, INT64, UINT8, UINT16};
 use crate::onnx::tensor;
 use half::{bf16, f16};
 
@@ -15,7 +15,8 @@ pub const QUANTIZED: &str = "it works on quantised activations, and only weights
 
 /// What a node's outputs are made of, unless its function sets that. It refuses integers that floats cannot stand for.
 pub fn element(node: Node) -> Result<Option<Element>> {
-    const PICKS: &str = "ArrayFeatureExtractor Clip DepthToSpace Expand Flatten Gather Identity MaxPool Pad ReduceMax ReduceMin \
+    const PICKS: &str = "ArrayFeatureExtractor Clip DepthToSpace Expand Flatten Gather GatherElements GatherND \
+        Identity MaxPool Pad ReduceMax ReduceMin \
         Reshape ReverseSequence ScatterND Sign Slice SpaceToDepth Split Squeeze Tile Transpose Trilu Unsqueeze";
     const EXACT: &str = "Abs Add Mul Neg ReduceSum Sub";
     const TO_FLOATS: &str = "LinearClassifier LinearRegressor Normalizer Scaler";
@@ -23,7 +24,7 @@ pub fn element(node: Node) -> Result<Option<Element>> {
     let (operator, all) = (node.operator(), 0..node.proto.inputs.len());
     Ok(match operator {
         "Cast" | "CastLike" | "Shape" | "Size" | "QuantizeLinear" | "DequantizeLinear" => None,
-        "And" | "Equal" | "Greater" | "GreaterOrEqual" | "Less" | "LessOrEqual" | "Not" | "Or" | "Xor" => {
+        "And" | "Equal" | "Greater" | "GreaterOrEqual" | "IsNaN" | "Less" | "LessOrEqual" | "Not" | "Or" | "Xor" => {
             Some(Element::Integer)
         }
         "Concat" | "Max" | "Min" => of(all),
@@ -42,27 +43,35 @@ pub fn element(node: Node) -> Result<Option<Element>> {
     })
 }
 
+/// The code of the element type of an input that the file holds.
+fn stored_type(node: Node, index: usize) -> Option<i32> {
+    let name = Some(node.name(index)).filter(|_| node.has(index))?;
+    let producer = node.scope.producers.get(name).filter(|it| it.operator == "Constant");
+    let literal = producer.and_then(|it| it.attributes.first()?.tensor.as_ref());
+    literal.map(|tensor| tensor.element).or(node.scope.pass.graph.element_of(name))
+}
+
 pub fn cast(node: Node) -> Result<Operand> {
     let x = node.operand(0)?;
-    let to = match node.operator() {
-        "Cast" => i32::try_from(node.integer("to", 0)?).unwrap_or(0),
+    let to = match (node.operator(), stored_type(node, 1)) {
+        ("Cast", _) => i32::try_from(node.integer("to", 0)?).unwrap_or(0),
+        (_, Some(code)) => code,
         _ if node.operand(1)?.element() == Element::Float => FLOAT,
         _ if x.element() == Element::Integer && x.as_constant().is_some() => INT64,
         _ => return Err("it casts to a type of integer that is not known".into()),
     };
     let (element, _) = tensor::element(to).map_err(|_| format!("it casts to the element type number {to}"))?;
-    let record = &node.scope.pass.record;
-    record.has_other_floats.update(|has| has || x.as_data().is_some() && matches!(to, FLOAT16 | DOUBLE));
     let is_truth = |name: &str| {
         let producer = node.scope.producers.get(name);
-        producer
-            .is_some_and(|it| is_among(&it.operator, "And Equal Greater GreaterOrEqual Less LessOrEqual Not Or Xor"))
+        producer.is_some_and(|it| {
+            is_among(&it.operator, "And Equal Greater GreaterOrEqual IsNaN Less LessOrEqual Not Or Xor")
+        })
     };
     let converted = match (x, to) {
         (_, BOOL) if !is_truth(node.name(0)) => x.differs(&0.0.into())?,
         (Operand::Constant(array), FLOAT16) => array.map(|value| f16::from_f64(value).into()).into(),
         (Operand::Constant(array), BFLOAT16) => array.map(|value| bf16::from_f64(value).into()).into(),
-        (_, BFLOAT16) => return Err("it rounds the data to 8 bits of precision".into()),
+        (_, FLOAT16 | BFLOAT16) => return Err(tensor::HALF_PRECISION.into()),
         (Operand::Constant(array), FLOAT) if array.values.iter().any(|&value| f64::from(value as f32) != value) => {
             array.map(|value| (value as f32).into()).into()
         }
@@ -103,9 +112,7 @@ pub fn dequantize(node: Node) -> Result<Operand> {
 /// Training with quantisation leaves this before the `DequantizeLinear` of each weight.
 pub fn quantize(node: Node) -> Result<Operand> {
     let [x, scale, zero] = quantization(node)?;
-    let constant = node.scope.producers.get(node.name(2)).and_then(|it| it.attributes.first()?.tensor.as_ref());
-    let code = constant.filter(|_| node.has(2)).map(|it| it.element).or(node.scope.pass.graph.element_of(node.name(2)));
-    let (low, high) = match code {
+    let (low, high) = match stored_type(node, 2) {
         None if !node.has(2) => (0.0, 255.0),
         Some(UINT8) => (0.0, 255.0),
         Some(INT8) => (-128.0, 127.0),

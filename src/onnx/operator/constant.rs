@@ -1,6 +1,6 @@
 //! Operators that exporters use to compute shapes, masks and weights. They run while importing.
 
-use crate::import::array::{Array, grown, sizes, volume};
+use crate::import::array::{Array, grown, position, sizes, volume};
 use crate::import::operand::Operand;
 use crate::import::prelude::*;
 use crate::onnx::node::Node;
@@ -49,6 +49,16 @@ pub fn range(node: Node) -> Result<Operand> {
     let steps = if is_integer { (end - start) / step } else { ((end - start) as f32 / step as f32).into() };
     let len = grown(&[steps.ceil() as usize], 0)?;
     Ok(Array { is_integer, ..Array::new(&[len], (0..len).map(|index| start + index as f64 * step)) }.into())
+}
+
+pub fn running_sum(node: Node) -> Result<Operand> {
+    let x = node.constant(0)?;
+    let axis = position(node.number("axis", 1, 0.0)? as i64, x.rank())?;
+    let (mut sums, stride) = (x.values.to_vec(), x.stride(axis));
+    (0..sums.len())
+        .filter(|index| !(index / stride).is_multiple_of(x.shape[axis]))
+        .for_each(|index| sums[index] += sums[index - stride]);
+    Ok(Array { values: sums.into(), ..x.clone() }.into())
 }
 
 /// It has the sign of the divisor, or with `fmod` that of the dividend.

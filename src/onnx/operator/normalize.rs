@@ -21,6 +21,12 @@ pub fn batch_norm(node: Node) -> Result<Operand> {
     let is_training = node.proto.outputs.len() > 1 || node.opset() < 7 && !node.flag("is_test")?;
     ensure!(!is_training, "it is in training mode; export the model after `eval()`");
     let channels = channels(node)?;
+    if (1..5).any(|index| node.data(index).is_ok()) {
+        let shape = [&[channels][..], &vec![1; node.operand(0)?.rank() - 2]].concat();
+        let tensor = |index| node.operand(index)?.reshaped(&shape);
+        let deviation = tensor(4)?.plus(&node.float("epsilon", 1e-5)?.into())?.activated(Kind::Sqrt)?;
+        return node.operand(0)?.minus(&tensor(3)?)?.over(&deviation)?.times(&tensor(1)?)?.plus(&tensor(2)?);
+    }
     // ONNX's momentum is the share that is kept, and PyTorch's is the share that is replaced.
     let [kept, whole] = fraction(node.float("momentum", 0.9)?)?;
     ensure!(kept <= whole, "its momentum is above 1");

@@ -28,10 +28,10 @@ fn activations(node: Node) -> Result<Option<Vec<Activation>>> {
         b"sigmoid" => Ok((Kind::Sigmoid, [1.0, 0.0])),
         b"tanh" => Ok((Kind::Tanh, [1.0, 0.0])),
         b"relu" => Ok((Kind::Relu, [1.0, 0.0])),
-        b"hardsigmoid" => match (slopes.next(), intercepts.next()) {
-            (Some(slope), Some(intercept)) => Ok((Kind::HardSigmoid, [6.0 * slope, 6.0 * intercept - 3.0])),
-            _ => Err("its `HardSigmoid` lacks its `activation_alpha` or `activation_beta`".to_string()),
-        },
+        b"hardsigmoid" => {
+            let [slope, intercept] = [slopes.next().unwrap_or(0.2), intercepts.next().unwrap_or(0.5)];
+            Ok((Kind::HardSigmoid, [6.0 * slope, 6.0 * intercept - 3.0]))
+        }
         _ => Err(format!("its activation {} is not supported", quoted(&String::from_utf8_lossy(name)))),
     };
     names.texts.iter().map(activation).collect::<Result<_>>().map(Some)

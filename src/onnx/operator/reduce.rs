@@ -5,6 +5,7 @@ use crate::import::kind::Kind;
 use crate::import::operand::Operand;
 use crate::import::operation::reduce::Reduction;
 use crate::import::prelude::*;
+use crate::import::value::Element;
 use crate::onnx::node::Node;
 
 pub fn global_pool(node: Node) -> Result<Operand> {
@@ -24,6 +25,10 @@ pub fn reduce(node: Node) -> Result<Operand> {
         "ReduceMax" => x.reduced(&axes, Reduction::Max)?,
         "ReduceMin" => x.reduced(&axes, Reduction::Min)?,
         "ReduceMean" => x.reduced(&axes, Reduction::Mean)?,
+        // The layer takes a mean, so a sum of integers has to be made whole again.
+        "ReduceSum" if x.as_data().is_some() && x.element() != Element::Float => {
+            sum(x)?.plus(&0.5.into())?.floored()?
+        }
         "ReduceSum" => sum(x)?,
         "ReduceSumSquare" => sum(&x.times(x)?)?,
         "ReduceL1" => sum(&x.activated(Kind::Abs)?)?,

@@ -58,25 +58,42 @@ pub fn gather(node: Node) -> Result<Operand> {
     x.selected(axis, &picked)?.reshaped(&[before, &list.shape, after].concat())
 }
 
-pub fn scatter(node: Node) -> Result<Operand> {
-    let (x, list, updates) = (node.operand(0)?, node.constant(1)?, node.operand(2)?);
-    let depth = list
-        .shape
-        .last()
-        .copied()
-        .filter(|depth| (1..=x.rank()).contains(depth))
-        .ok_or("its indices do not fit its input")?;
-    ensure!(
-        updates.shape() == [&list.shape[..list.rank() - 1], &x.shape()[depth..]].concat(),
-        "its updates do not fit its indices"
-    );
-    let (inner, mut offsets) = (stride(x.shape(), depth - 1), Vec::with_capacity(grown(updates.shape(), 0)?));
+/// The shape of the blocks of the first input that the rows of the second point to, and the offsets of their numbers.
+fn blocks(node: Node) -> Result<(Vec<usize>, Vec<usize>)> {
+    let (shape, list) = (node.operand(0)?.shape(), node.constant(1)?);
+    let depth = list.shape.last().copied().filter(|depth| (1..=shape.len()).contains(depth));
+    let depth = depth.ok_or("its indices do not fit its input")?;
+    let picked = [&list.shape[..list.rank() - 1], &shape[depth..]].concat();
+    let (inner, mut offsets) = (stride(shape, depth - 1), Vec::with_capacity(grown(&picked, list.len())?));
     for index in list.integers().chunks(depth) {
-        let along = |axis: usize| Ok(position(index[axis], x.shape()[axis])? * stride(x.shape(), axis));
+        let along = |axis: usize| Ok(position(index[axis], shape[axis])? * stride(shape, axis));
         let start = (0..depth).map(along).sum::<Result<usize>>()?;
         offsets.extend(start..start + inner);
     }
-    scattered(x, &offsets, updates)
+    Ok((picked, offsets))
+}
+
+pub fn scatter(node: Node) -> Result<Operand> {
+    let ((shape, offsets), updates) = (blocks(node)?, node.operand(2)?);
+    ensure!(updates.shape() == shape, "its updates do not fit its indices");
+    scattered(node.operand(0)?, &offsets, updates)
+}
+
+pub fn gather_blocks(node: Node) -> Result<Operand> {
+    let (shape, offsets) = blocks(node)?;
+    node.operand(0)?.at_offsets(&offsets)?.reshaped(&shape)
+}
+
+pub fn gather_elements(node: Node) -> Result<Operand> {
+    let (x, list, along) = (node.operand(0)?, node.constant(1)?, node.axis(0)?);
+    ensure!(list.rank() == x.rank(), "its indices do not fit its input");
+    let offset = |at: usize| {
+        let index = |axis| {
+            if axis == along { list.values[at] as i64 } else { (at / list.stride(axis) % list.shape[axis]) as i64 }
+        };
+        (0..x.rank()).map(|axis| Ok(position(index(axis), x.shape()[axis])? * stride(x.shape(), axis))).sum()
+    };
+    x.at_offsets(&(0..list.len()).map(offset).collect::<Result<Vec<usize>>>()?)?.reshaped(&list.shape)
 }
 
 pub fn one_hot(node: Node) -> Result<Operand> {
@@ -84,7 +101,8 @@ pub fn one_hot(node: Node) -> Result<Operand> {
     let &[off, on] = &node.constant(2)?.values[..] else { return Err("it does not have two values".into()) };
     ensure!(x.element() != Element::Float, "its indices are floats");
     // A negative index counts from the end.
-    let wrapped = x.plus(&Operand::from(0.0).greater(x)?.times(&(depth as f64).into())?)?;
+    let wrapped =
+        x.plus(&Operand::from(0.0).greater(x)?.with_element(Element::Integer).times(&(depth as f64).into())?)?;
     let classes = Array::vector((0..depth).map(|class| class as f64).collect());
     let is_other = wrapped.reshaped(&[x.shape(), &[1]].concat())?.differs(&classes.into())?;
     is_other.with_element(Element::Float).times(&(off - on).into())?.plus(&on.into())

@@ -78,10 +78,11 @@ fn standard(operator: &str) -> Option<Entry> {
             (One(window::transposed_convolution), window!("dilations group output_padding output_shape"))
         }
         "Cos" => layer!(Cos),
+        "CumSum" => (One(constant::running_sum), "exclusive=0 reverse=0"),
         "DepthToSpace" | "SpaceToDepth" => (One(movement::shuffle), "blocksize mode=DCR|CRD"),
         "DequantizeLinear" => (One(cast::dequantize), "axis block_size=0 output_dtype=0|1"),
         "Dropout" => (One(activation::dropout), "ratio seed is_test=1"),
-        "Einsum" => (One(product::einsum), "equation"),
+        "Einsum" => (One(product::einsum), "equation N"),
         "Equal" | "Greater" | "GreaterOrEqual" | "Less" | "LessOrEqual" => (One(arithmetic::compare), ""),
         "Erf" => layer!(Erf),
         // ONNX has no such operator, but Keras writes it.
@@ -90,6 +91,8 @@ fn standard(operator: &str) -> Option<Entry> {
         "Expand" => (One(select::expand), ""),
         "Flatten" => (One(movement::flatten), "axis"),
         "Gather" => (One(select::gather), "axis"),
+        "GatherElements" => (One(select::gather_elements), "axis"),
+        "GatherND" => (One(select::gather_blocks), "batch_dims=0"),
         "Gelu" => (One(activation::gelu), "approximate=none|tanh"),
         "Gemm" => (One(product::gemm), "alpha beta transA transB broadcast"),
         "GlobalAveragePool" | "GlobalMaxPool" => (One(reduce::global_pool), ""),
@@ -103,6 +106,7 @@ fn standard(operator: &str) -> Option<Entry> {
         "HardSwish" => layer!(HardSwish),
         "Identity" => (One(|node| node.operand(0).cloned()), ""),
         "If" => (One(|_| Err("it lacks its branches".into())), "then_branch else_branch"),
+        "IsNaN" => (One(arithmetic::is_nan), ""),
         "LayerNormalization" | "RMSNormalization" => (One(normalize::layer_norm), "axis epsilon stash_type=1"),
         "Log" => layer!(Log),
         "LogSoftmax" | "Softmax" => (One(normalize::softmax), "axis"),
@@ -171,7 +175,8 @@ fn of_onnx_runtime(operator: &str) -> Option<Entry> {
         "FusedGemm" => {
             (One(product::fused_gemm), "alpha beta transA transB activation activation_alpha activation_beta")
         }
-        "Gelu" => layer!(Gelu),
+        "FusedMatMul" => (One(product::gemm), "alpha transA transB transBatchA=0 transBatchB=0"),
+        "BiasGelu" | "FastGelu" | "Gelu" => (One(activation::biased_gelu), ""),
         "QuickGelu" => (One(activation::with_coefficient), "alpha"),
         _ => return None,
     })

@@ -42,6 +42,7 @@ pub fn recognize<'a>(node: Node<'a, '_>, formulas: &mut Formulas<'a>) -> Option<
     (formulas.activation(node))
         .or_else(|| mish(node))
         .or_else(|| norm::layer_norm(node))
+        .or_else(|| norm::as_batch_norm(node))
         .or_else(|| norm::rms_norm(node))
         .or_else(|| norm::group_norm(node))
         .or_else(|| stretched(node))

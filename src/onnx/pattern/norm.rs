@@ -44,6 +44,24 @@ pub fn rms_norm<'a>(node: Node<'a, '_>) -> Option<Match<'a>> {
     over_axes(node, x, Kind::RmsNorm, &mean_axes(mean)?, sum.scalar(1)?, None)
 }
 
+/// Keras 2's layer norm: a plain batch norm of `[1, rows, features, 1]`, with that tensor's own mean and variance.
+pub fn as_batch_norm<'a>(node: Node<'a, '_>) -> Option<Match<'a>> {
+    let (x, &[1, _, features, 1]) = (node.name(0), node.being("BatchNormalization")?.operand(0).ok()?.shape()) else {
+        return None;
+    };
+    let mean = node
+        .source(3, "Squeeze")?
+        .producer(0)
+        .filter(|mean| mean.name(0) == x && mean_axes(*mean) == Some(vec![0, 2, 3]))?;
+    let squares =
+        node.source(4, "Div").filter(|it| it.scalar(1) == Some(features as f64))?.source(0, "ReduceSumSquare")?;
+    let centered = squares.source(0, "Sub").filter(|_| squares.list("axes", 1) == Ok(Some(vec![0, 2, 3])))?;
+    let is_plain =
+        node.constant(1).ok()?.is_all(1.0) && node.constant(2).ok()?.is_all(0.0) && node.proto.outputs.len() == 1;
+    (is_plain && [centered.name(0), centered.name(1)] == [x, mean.output()]).then_some(())?;
+    over_axes(node, x, Kind::LayerNorm, &[2], node.float("epsilon", 1e-5).ok()?, None)
+}
+
 /// What the layer cannot do is left to the nodes' own layers.
 fn over_axes<'a>(
     node: Node<'a, '_>,

@@ -12,7 +12,6 @@ from collections import Counter
 from pathlib import Path
 
 from harness import Program, Reference, Refused, models, program_name
-from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidGraph
 
 TOLERANCE = 1e-4
 
@@ -24,10 +23,7 @@ def check(path: Path, options: list[str]) -> tuple[str, str]:
     except Refused as refusal:
         return "refused", str(refusal).split(f"{path.name}: ", 1)[1]
     seconds = program.build()
-    try:
-        reference = Reference(path, network, options)
-    except (Fail, InvalidGraph):
-        return "unchecked", "ONNX Runtime cannot load it"
+    reference = Reference(path, network, options)
     differences = [program.difference(network, x, reference.run(x)) for x in map(reference.draw, range(2))]
     verdict = "match" if all(difference <= TOLERANCE for difference in differences) else "WRONG"
     return verdict, f"differs by {max(differences):.1e}; built in {seconds:.0f} s"

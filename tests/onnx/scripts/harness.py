@@ -182,6 +182,16 @@ class Program:
         return float(np.max([np.abs(found - wanted).max() / max(1, np.abs(wanted).max()) for found, wanted in pairs]))
 
 
+def replace_erfc(graph: onnx.GraphProto) -> None:
+    """Keras writes this operator, which ONNX and its runtime do not have."""
+    for index, node in reversed(list(enumerate(graph.node))):
+        if node.op_type == "Erfc":
+            erf, one = (f"{node.output[0]}_{part}" for part in ("erf", "one"))
+            graph.initializer.append(onnx.numpy_helper.from_array(np.ones((), np.float32), one))
+            graph.node.insert(index + 1, onnx.helper.make_node("Sub", [one, erf], list(node.output)))
+            node.op_type, node.output[0] = "Erf", erf
+
+
 class Reference:
     """ONNX Runtime, with the outputs that a network was imported for."""
 
@@ -190,6 +200,7 @@ class Reference:
         names = {shown(name): name for node in model.graph.node for name in node.output}
         self.outputs = [names.get(end.name, end.name) for end in network.ends(are_inputs=False)]
         del model.graph.output[:]
+        replace_erfc(model.graph)
         model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in self.outputs)
         self.ports = {port.name: port.type.tensor_type for port in model.graph.input}
         self.constants = dict(options[at + 1].rsplit("=", 1) for at, option in enumerate(options) if option == "--set")
