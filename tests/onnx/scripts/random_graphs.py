@@ -2,7 +2,7 @@
 
     random_graphs.py [COUNT [FIRST_SEED]]
 
-A graph may be refused, but none that imports may be wrong.
+A third are imported as streams. A graph may be refused, but none that imports may be wrong.
 """
 
 import argparse
@@ -118,6 +118,41 @@ class Builder:
                 self.add("MatMul", [self.add("Tanh", [x]), self.add("Transpose", [x], perm=order)])
 
 
+class Stream(Builder):
+    """A graph on signals, `[batch, channels, time]`. It may look ahead, and must then be refused."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__(seed)
+        self.input[1:] = [2, 40]
+
+    def grow(self) -> None:
+        x, random, end = self.last, self.random, 2**62
+        shape, time = self.shapes[x], self.constant([2])
+        match random.randrange(8):
+            case 0 | 1 | 2:
+                taps, dilation = random.randint(1, min(3, (shape[2] + 1) // 2)), random.randint(1, 2)
+                reach = (taps - 1) * dilation
+                before, after = random.choice([(reach, 0)] * 5 + [(0, 0), (reach, reach), (reach // 2, 0), (0, reach)])
+                if random.random() < 0.5:
+                    x, before = self.add("Pad", [x, self.constant([before, 0]), "", time]), 0
+                y = self.add("Conv", [x, self.floats(2, 2, taps), self.floats(2)], pads=[before, after], dilations=[dilation])
+                if after and random.random() < 0.8:
+                    self.add("Slice", [y, self.constant([0]), self.constant([-after]), time])
+            case 3 if shape[2] > 5 and random.random() < 0.5:
+                start, stop = random.choice([(1, end), (2, end), (-1, end), (0, -1)])
+                self.add("Slice", [x, self.constant([start]), self.constant([stop]), time])
+            case 4 | 5:
+                other = random.choice([it for it, other in self.shapes.items() if other == shape])
+                self.add(random.choice(["Add", "Mul", "Max"]), [self.add("Tanh", [x]), other])
+            case 6:
+                steps = self.add("Transpose", [x], perm=[2, 0, 1])
+                tensors = [self.floats(1, 6, 2), self.floats(1, 6, 2), self.floats(1, 12)]
+                y = self.add("GRU", [steps, *tensors], hidden_size=2, linear_before_reset=random.randint(0, 1))
+                self.add("Transpose", [self.add("Squeeze", [y, self.constant([1])])], perm=[1, 2, 0])
+            case 7:
+                self.add("Add", [x, self.floats(2, 1)])
+
+
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("count", type=int, nargs="?", default=100)
@@ -126,16 +161,21 @@ def main() -> bool:
     program, cases = Program("random_graphs"), []
     counts: Counter[str] = Counter()
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.count):
-        builder, path = Builder(seed), program.folder / f"seed{seed}.onnx"
+        is_stream, path = seed % 3 == 0, program.folder / f"seed{seed}.onnx"
+        builder = Stream(seed) if is_stream else Builder(seed)
         while len(builder.nodes) < 10:
             builder.grow()
-        onnx.save(builder.model(), path)
+        model = builder.model()
+        if is_stream and seed % 2:
+            model.graph.input[0].type.tensor_type.shape.dim[2].dim_param = "time"
+        onnx.save(model, path)
         try:
             # ONNX Runtime's optimiser breaks some of these graphs.
-            cases.append((seed, Reference(path, program.add(path), optimizes=False)))
+            cases.append((seed, Reference(path, program.add(path, ["--stream"] if is_stream else []), optimizes=False)))
         except Refused as refusal:
             counts["refused"] += 1
-            print(refusal)
+            if not is_stream:
+                print(refusal)
     program.build()
     for seed, reference in cases:
         x = reference.draw(seed)
