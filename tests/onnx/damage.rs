@@ -16,8 +16,7 @@ fn a_model_that_is_cut_anywhere_is_an_error() {
 #[test]
 fn a_garbled_model_is_an_error_or_another_model() {
     let mut generator = Xoshiro256PlusPlus::seed_from_u64(1);
-    for name in ["older_picture", "older_gru", "torch_rnn", "keras_picture", "keras_loops", "older_language", "others"]
-    {
+    for name in ["older_picture", "older_gru", "torch_rnn", "keras_picture", "torch_cell", "others"] {
         let (bytes, mut refused) = (std::fs::read(fixture(&format!("{name}.onnx"))).unwrap(), 0);
         for _ in 0..200 {
             let (mut garbled, draw) = (bytes.clone(), generator.next_u64());

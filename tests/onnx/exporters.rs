@@ -106,6 +106,15 @@ fn an_imported_graph_trains() {
 }
 
 #[test]
+fn imported_attention_trains_through_its_infinite_mask() {
+    let mut model = load::<older_language::OlderLanguage>("older_language", "OlderLanguage");
+    let (text, next, mut trainer) =
+        ([[3, 1, 4, 1, 5]], [[1_usize, 4, 1, 5, 9]], Trainer::new(CrossEntropy, Adam::new(0.05)));
+    let losses: Vec<f32> = (0..30).map(|_| trainer.step(&mut model, &text, &next).unwrap()).collect();
+    assert!(losses[29] < losses[0] / 20.0, "{losses:?}");
+}
+
+#[test]
 fn imported_weights_do_not_load_into_other_layers() {
     network! { struct Edited: Shape1<3> -> Shape1<2> { lstm1: Lstm<3, 4>, Tanh, dense1: Dense<4, 2> } }
     let import = Import::open(fixture("keras_lstm.onnx"), "Net").unwrap();

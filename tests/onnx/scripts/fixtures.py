@@ -139,7 +139,9 @@ def record() -> None:
         reference = Reference(path, network)
         x = reference.draw(1, steps=6)
         y = reference.run(x)
-        outputs = [end.as_sequences(array) for end, array in zip(network.ends(are_inputs=False), y.values(), strict=True)]
+        outputs = [
+            end.as_sequences(array) for end, array in zip(network.ends(are_inputs=False), y.values(), strict=True)
+        ]
         results[f"{path.stem}.x"], results[f"{path.stem}.y"] = network.samples(x), np.concatenate(outputs, axis=2)
     save_file(results, FOLDER / "results.safetensors")
 

@@ -232,7 +232,9 @@ class Reference:
 def models(folders: Sequence[Path]) -> list[tuple[Path, list[str]]]:
     """The models in some folders, each with the options in the second column of an `index.tsv` beside it."""
     found = []
-    for path in (path for folder in folders for path in (sorted(folder.rglob("*.onnx")) if folder.is_dir() else [folder])):
+    for path in (
+        path for folder in folders for path in (sorted(folder.rglob("*.onnx")) if folder.is_dir() else [folder])
+    ):
         index = path.with_name("index.tsv")
         rows = [line.split("\t") for line in index.read_text().splitlines()] if index.exists() else []
         found.append((path, next((row[1].split() for row in rows if row[0] == path.name), [])))

@@ -1,6 +1,6 @@
 """Exports models from stable-baselines3 and from scikit-learn, for compare.py to check.
 
-    library_exports.py FOLDER
+library_exports.py FOLDER
 """
 
 import sys

@@ -38,9 +38,13 @@ def graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
 def change_tensor(tensor: onnx.TensorProto, random: Random) -> None:
     array = onnx.numpy_helper.to_array(tensor).copy()
     if array.size == 0 or random.random() < 0.3:
-        array = np.resize(array, [random.randint(0, 4) for _ in range(random.choice([array.ndim, random.randint(0, 4)]))])
+        array = np.resize(
+            array, [random.randint(0, 4) for _ in range(random.choice([array.ndim, random.randint(0, 4)]))]
+        )
     else:
-        array.flat[random.randrange(array.size)] = np.array(random.choice(FLOATS if array.dtype.kind == "f" else EDGES)).astype(array.dtype)
+        array.flat[random.randrange(array.size)] = np.array(
+            random.choice(FLOATS if array.dtype.kind == "f" else EDGES)
+        ).astype(array.dtype)
     tensor.CopyFrom(onnx.numpy_helper.from_array(array, tensor.name))
 
 
@@ -48,7 +52,9 @@ def change(model: onnx.ModelProto, random: Random) -> None:
     graph = random.choice(list(graphs(model.graph)))
     index = random.randrange(len(graph.node))
     node = graph.node[index]
-    names = [it.name for it in [*graph.input, *graph.initializer]] + [it for node in graph.node[:index] for it in node.output]
+    names = [it.name for it in [*graph.input, *graph.initializer]] + [
+        it for node in graph.node[:index] for it in node.output
+    ]
     match random.randrange(8):
         case 0 | 1 if axes := random.choice(model.graph.input).type.tensor_type.shape.dim:
             random.choice(axes).dim_value = random.choice(EDGES)
@@ -108,7 +114,10 @@ def main() -> bool:
             if verdict == "FAILED":
                 WORK.mkdir(parents=True, exist_ok=True)
                 kept = shutil.copy(path, WORK / f"mutation{seed}.onnx")
-                print(f"{kept}: status {result.returncode}: {result.stderr.decode(errors='replace').strip()[:300]}", flush=True)
+                print(
+                    f"{kept}: status {result.returncode}: {result.stderr.decode(errors='replace').strip()[:300]}",
+                    flush=True,
+                )
     print(f"{dict(counts)}; the longest took {longest:.2f} s")
     return counts["FAILED"] == 0
 

@@ -19,13 +19,33 @@ from harness import ROOT, Arrays, Program, Refused
 import onnx
 
 SUITES = ("node", "pytorch-converted", "pytorch-operator")
-JOINS = {"Add", "Concat", "Div", "Einsum", "Equal", "Greater", "Less", "MatMul", "Max", "Mean", "Min", "Mul", "Sub", "Sum", "Where"}
+JOINS = {
+    "Add",
+    "Concat",
+    "Div",
+    "Einsum",
+    "Equal",
+    "Greater",
+    "Less",
+    "MatMul",
+    "Max",
+    "Mean",
+    "Min",
+    "Mul",
+    "Sub",
+    "Sum",
+    "Where",
+}
 
 
 def accepted_operators() -> set[str]:
     """The patterns of the importer's table."""
     table = (ROOT / "src/onnx/operator/table.rs").read_text().split("fn standard")[1]
-    return {name for arm in re.findall(r'^ +(?:\| )?("[A-Z][\w" |]*")', table, re.MULTILINE) for name in re.findall(r"\w+", arm)}
+    return {
+        name
+        for arm in re.findall(r'^ +(?:\| )?("[A-Z][\w" |]*")', table, re.MULTILINE)
+        for name in re.findall(r"\w+", arm)
+    }
 
 
 def tensors(test: Path, kind: str) -> list[onnx.TensorProto]:
@@ -74,7 +94,9 @@ def main() -> bool:
             try:
                 imported.append((test, model, program.add(program.folder / "model.onnx")))
             except Refused as refusal:
-                is_named = re.search(r"^  (node|input|output|tensor) |lacks an input|uses opset", str(refusal), re.MULTILINE)
+                is_named = re.search(
+                    r"^  (node|input|output|tensor) |lacks an input|uses opset", str(refusal), re.MULTILINE
+                )
                 counts["refused" if is_named else "wrong"] += 1
                 if arguments.reasons or not is_named:
                     print(test.name, str(refusal).split("model.onnx: ")[1].removeprefix("it cannot be imported:\n"))

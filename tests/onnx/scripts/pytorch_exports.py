@@ -1,6 +1,6 @@
 """Exports models of many kinds from PyTorch's two exporters, for compare.py to check.
 
-    pytorch_exports.py FOLDER
+pytorch_exports.py FOLDER
 """
 
 import sys
@@ -52,7 +52,9 @@ def vision_transformer(net: Any, x: Tensor) -> Tensor:
 def language(net: Any, tokens: Tensor) -> Tensor:
     x = net.words(tokens) + net.positions(torch.arange(tokens.shape[1]))
     query, key, value = (it.unflatten(2, (2, 4)).transpose(1, 2) for it in net.qkv(net.norm(x)).split(8, 2))
-    scores = (query @ key.transpose(-1, -2) / key.shape[-1] ** 0.5).masked_fill(torch.ones(5, 5).tril() == 0, -torch.inf)
+    scores = (query @ key.transpose(-1, -2) / key.shape[-1] ** 0.5).masked_fill(
+        torch.ones(5, 5).tril() == 0, -torch.inf
+    )
     mixed = scores.softmax(-1) @ value + F.scaled_dot_product_attention(query, key, value, is_causal=True)
     return net.head(x + mixed.transpose(1, 2).flatten(2))
 
@@ -68,6 +70,16 @@ def masked_mean(net: Any, tokens: Tensor, mask: Tensor) -> Tensor:
 def with_state(net: Any, x: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, ...]:
     y, (h, c) = net.lstm(x, (h, c))
     return net.head(y), h, c
+
+
+def one_step(net: Any, x: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
+    h = net.cell(x, h)
+    return net.head(h), h
+
+
+def weighted_steps(net: Any, x: Tensor) -> Tensor:
+    steps = net.rnn(net.conv(x).relu().transpose(-1, -2))[0]
+    return (net.score(steps).softmax(1) * steps).sum(1)
 
 
 def temporal(net: Any, x: Tensor) -> Tensor:
@@ -114,7 +126,9 @@ def networks() -> dict[str, tuple[nn.Module, Sequence[Tensor], list[dict[int, st
         head=nn.Linear(6, 2),
     )
     attentive = Wired(
-        lambda net, x: (lambda y: (net.score(y).softmax(1) * y).sum(1))(net.rnn(net.conv(x).relu().transpose(-1, -2))[0]),
+        lambda net, x: (lambda y: (net.score(y).softmax(1) * y).sum(1))(
+            net.rnn(net.conv(x).relu().transpose(-1, -2))[0]
+        ),
         conv=nn.Conv1d(2, 3, 3),
         rnn=nn.RNN(3, 4, nonlinearity="relu", batch_first=True),
         score=nn.Linear(4, 1),
@@ -126,9 +140,11 @@ def networks() -> dict[str, tuple[nn.Module, Sequence[Tensor], list[dict[int, st
         last=nn.Conv1d(3, 2, 2),
     )
     valid = Wired(unpadded, first=nn.Conv1d(1, 3, 2), second=nn.Conv1d(3, 3, 3, dilation=2))
-    cell = Wired(lambda net, x, h: (lambda h: (net.head(h), h))(net.cell(x, h)), cell=nn.GRUCell(3, 4), head=nn.Linear(4, 2))
+    cell = Wired(one_step, cell=nn.GRUCell(3, 4), head=nn.Linear(4, 2))
     robot = Wired(
-        lambda net, x, goal: net.actor(torch.cat([((x - 0.3) / 0.7).clamp(-5.0, 5.0), goal.sin(), goal.cos()], -1)) * 0.25,
+        lambda net, x, goal: (
+            net.actor(torch.cat([((x - 0.3) / 0.7).clamp(-5.0, 5.0), goal.sin(), goal.cos()], -1)) * 0.25
+        ),
         actor=nn.Sequential(nn.Linear(10, 8), nn.ELU(), nn.Linear(8, 3), Apply(lambda x: torch.where(x > 0, x, x**2))),
     )
     return {
@@ -153,7 +169,9 @@ def export(network: nn.Module, inputs: Sequence[Tensor], axes: list[dict[int, st
     names = [f"x{index}" for index in range(len(inputs))]
     older, newer = (stem.with_name(f"{exporter}_{stem.name}.onnx") for exporter in ("older", "torch"))
     named = dict(zip(names, axes, strict=True))
-    torch.onnx.export(network, tuple(inputs), older, input_names=names, dynamo=False, opset_version=17, dynamic_axes=named)
+    torch.onnx.export(
+        network, tuple(inputs), older, input_names=names, dynamo=False, opset_version=17, dynamic_axes=named
+    )
     shapes = (tuple(axes),) if any(axes) else None
     torch.onnx.export(network, tuple(inputs), newer, input_names=names, dynamic_shapes=shapes, verbose=False)
 

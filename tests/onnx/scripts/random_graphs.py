@@ -81,17 +81,27 @@ class Builder:
                 end = random.randint(start + 1, size) if step > 0 else -size - 1
                 self.add("Slice", [x, self.constant([start]), self.constant([end]), along, self.constant([step])])
             case 5:
-                self.add("Gather", [x, self.constant(random.choices(range(-size, size), k=random.randint(1, 4)))], axis=axis)
+                self.add(
+                    "Gather", [x, self.constant(random.choices(range(-size, size), k=random.randint(1, 4)))], axis=axis
+                )
             case 6 if small:
-                fits = [it for it, other in self.shapes.items() if other[:axis] + other[axis + 1 :] == shape[:axis] + shape[axis + 1 :] and len(other) == len(shape)]
-                self.add("Concat", [random.choice([*fits, self.add("Tanh", [x])]), x][:: random.choice([1, -1])], axis=axis)
+                fits = [
+                    it
+                    for it, other in self.shapes.items()
+                    if other[:axis] + other[axis + 1 :] == shape[:axis] + shape[axis + 1 :] and len(other) == len(shape)
+                ]
+                self.add(
+                    "Concat", [random.choice([*fits, self.add("Tanh", [x])]), x][:: random.choice([1, -1])], axis=axis
+                )
             case 7:
                 axes = self.constant(random.sample(own, random.randint(1, min(2, len(own)))))
                 reduced = self.add(random.choice(["ReduceMean", "ReduceMax", "ReduceMin", "ReduceSum"]), [x, axes])
                 if random.random() < 0.7:
                     self.add(random.choice(["Add", "Sub", "Mul", "Max"]), [x, reduced][:: random.choice([1, -1])])
             case 8:
-                self.add(random.choice(["Add", "Sub", "Mul", "Min"]), [x, self.floats(*stretched)][:: random.choice([1, -1])])
+                self.add(
+                    random.choice(["Add", "Sub", "Mul", "Min"]), [x, self.floats(*stretched)][:: random.choice([1, -1])]
+                )
             case 9:
                 other = random.choice([it for it, other in self.shapes.items() if other == shape])
                 self.add(random.choice(["Add", "Sub", "Mul"]), [self.add("Tanh", [x]), other])
@@ -135,7 +145,9 @@ class Stream(Builder):
                 before, after = random.choice([(reach, 0)] * 5 + [(0, 0), (reach, reach), (reach // 2, 0), (0, reach)])
                 if random.random() < 0.5:
                     x, before = self.add("Pad", [x, self.constant([before, 0]), "", time]), 0
-                y = self.add("Conv", [x, self.floats(2, 2, taps), self.floats(2)], pads=[before, after], dilations=[dilation])
+                y = self.add(
+                    "Conv", [x, self.floats(2, 2, taps), self.floats(2)], pads=[before, after], dilations=[dilation]
+                )
                 if after and random.random() < 0.8:
                     self.add("Slice", [y, self.constant([0]), self.constant([-after]), time])
             case 3 if shape[2] > 5 and random.random() < 0.5:

@@ -25,7 +25,9 @@ MEAN_SPEEDUP, LEAST_SPEEDUP, ROUNDS, STEPS = 1.5, 1.0, 3, 256
 def runtime_seconds(runtime: onnxruntime.InferenceSession, inputs: Arrays) -> float:
     """The best of five rounds, with inputs and outputs bound beforehand."""
     binding, names = runtime.io_binding(), [port.name for port in runtime.get_outputs()]
-    values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in [*inputs.values(), *runtime.run(names, inputs)]]
+    values = [
+        onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in [*inputs.values(), *runtime.run(names, inputs)]
+    ]
     for name, value in zip([*inputs, *names], values, strict=True):
         (binding.bind_ortvalue_input if name in inputs else binding.bind_ortvalue_output)(name, value)
     rounds = []
@@ -63,7 +65,10 @@ def times(program: Program, reference: Reference) -> tuple[float, float]:
     inputs, network = reference.draw(0, batch=1, steps=STEPS), reference.network
     samples = network.samples(inputs)
     mode = "time-stream" if samples.shape[1] > 1 else "time"
-    rounds = [(float(program.call(network, mode, samples[:1])), runtime_seconds(reference.session, inputs)) for _ in range(ROUNDS)]
+    rounds = [
+        (float(program.call(network, mode, samples[:1])), runtime_seconds(reference.session, inputs))
+        for _ in range(ROUNDS)
+    ]
     ours, theirs = np.min(rounds, axis=0)
     return len(samples) * ours, theirs - call_seconds()
 
@@ -87,7 +92,10 @@ def main() -> bool:
     for path, program, reference, seconds in built:
         ours, theirs = times(program, reference)
         speedups.append(theirs / ours)
-        print(f"| `{path.name}` | {ours * 1e6:,.2f} | {theirs * 1e6:,.2f} | {theirs / ours:.2f} | {seconds:.0f} |", flush=True)
+        print(
+            f"| `{path.name}` | {ours * 1e6:,.2f} | {theirs * 1e6:,.2f} | {theirs / ours:.2f} | {seconds:.0f} |",
+            flush=True,
+        )
     mean, longest = float(np.exp(np.mean(np.log(speedups)))), max(seconds for *_, seconds in built)
     print(f"Geometric mean {mean:.2f}, least {min(speedups):.2f}; the longest build took {longest:.0f} s.")
     print(f"A call from Python, which was taken off, costs {call_seconds() * 1e6:.1f} µs.")
