@@ -82,6 +82,16 @@ def weighted_steps(net: Any, x: Tensor) -> Tensor:
     return (net.score(steps).softmax(1) * steps).sum(1)
 
 
+def one_step(net: Any, x: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
+    h = net.cell(x, h)
+    return net.head(h), h
+
+
+def weighted_steps(net: Any, x: Tensor) -> Tensor:
+    steps = net.rnn(net.conv(x).relu().transpose(-1, -2))[0]
+    return (net.score(steps).softmax(1) * steps).sum(1)
+
+
 def temporal(net: Any, x: Tensor) -> Tensor:
     value, gate = net.wide(net.first(x)[..., :-2].relu())[..., :-4].chunk(2, 1)
     return x + net.last(F.pad(value.tanh() * gate.sigmoid(), (1, 0)))
@@ -126,9 +136,7 @@ def networks() -> dict[str, tuple[nn.Module, Sequence[Tensor], list[dict[int, st
         head=nn.Linear(6, 2),
     )
     attentive = Wired(
-        lambda net, x: (lambda y: (net.score(y).softmax(1) * y).sum(1))(
-            net.rnn(net.conv(x).relu().transpose(-1, -2))[0]
-        ),
+        weighted_steps,
         conv=nn.Conv1d(2, 3, 3),
         rnn=nn.RNN(3, 4, nonlinearity="relu", batch_first=True),
         score=nn.Linear(4, 1),
