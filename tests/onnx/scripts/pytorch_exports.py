@@ -82,16 +82,6 @@ def weighted_steps(net: Any, x: Tensor) -> Tensor:
     return (net.score(steps).softmax(1) * steps).sum(1)
 
 
-def one_step(net: Any, x: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
-    h = net.cell(x, h)
-    return net.head(h), h
-
-
-def weighted_steps(net: Any, x: Tensor) -> Tensor:
-    steps = net.rnn(net.conv(x).relu().transpose(-1, -2))[0]
-    return (net.score(steps).softmax(1) * steps).sum(1)
-
-
 def temporal(net: Any, x: Tensor) -> Tensor:
     value, gate = net.wide(net.first(x)[..., :-2].relu())[..., :-4].chunk(2, 1)
     return x + net.last(F.pad(value.tanh() * gate.sigmoid(), (1, 0)))
