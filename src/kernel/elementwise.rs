@@ -1,9 +1,21 @@
-//! Arithmetic between two batches, and the copies and sums that make their shapes meet.
+//! Work on each number by itself.
 
-use super::rows::{TINY, add_rows, sum_row};
-use super::vector::copy_row;
-use super::{Plan, Varying, Vector, kernel, spans};
-use crate::Real;
+use super::{Constant, Plan, Vector, kernel, spans};
+use crate::{Real, Shape};
+use core::marker::PhantomData;
+use rand::{Rng, rngs::Xoshiro256PlusPlus};
+
+/// The most numbers that are worth inlining an element-wise kernel for.
+pub const TINY: usize = 16;
+
+/// The plan of an element-wise kernel, which needs no sizes. Only a shape of [`TINY`] numbers may inline it.
+pub struct Elements<S>(PhantomData<S>);
+
+impl<S: Shape> Constant<()> for Elements<S> {
+    const VALUE: () = ();
+    const SMALL: bool = S::LEN <= TINY;
+    const WIDE: bool = S::LEN.is_multiple_of(16);
+}
 
 /// What is done with each pair of numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,82 +55,51 @@ fn combined<V: Vector>(
     }
 }
 
-/// An axis of a batch that is seen as `[outer][size][inner]`.
-#[derive(Clone, Copy)]
-pub struct Axis {
-    pub size: usize,
-    pub inner: usize,
-}
-
 kernel! {
-    /// Repeats `[outer][inner]` along the axis.
-    pub fn repeat(plan: Axis, from: &[T], to: &mut [T]) = repeated
+    /// `to += from`
+    pub fn add(plan: (), from: &[T], to: &mut [T]) = add_elements; tiny if from.len() <= TINY
 }
 
 #[inline(always)]
-fn repeated<V: Vector>(zero: V, plan: impl Plan<Axis>, from: &[V::Real], to: &mut [V::Real]) {
-    let Axis { size, inner } = plan.get();
-    for (from, to) in from.chunks_exact(inner).zip(to.chunks_exact_mut(size * inner)) {
-        if inner == 1 {
-            spans!(V, size, |span| zero.splat(from[0]).write(to, span));
-        } else {
-            for to in to.chunks_exact_mut(inner) {
-                spans!(V, inner, |span| zero.read(from, span).write(to, span));
-            }
-        }
-    }
+pub fn add_elements<V: Vector>(zero: V, _: impl Plan<()>, from: &[V::Real], to: &mut [V::Real]) {
+    let to = &mut to[..from.len()];
+    spans!(V, from.len(), |span| zero.read(from, span).add_to(to, span));
 }
 
-/// Sums along the axis, which leaves `[outer][inner]`.
-pub fn sum_along<T: Real>(Axis { size, inner }: Axis, from: &[T], to: &mut [T]) {
-    if inner == 1 {
-        return sum_each_row(Varying(size), from, to);
-    }
-    bytemuck::fill_zeroes(to);
-    for (from, to) in from.chunks_exact(size * inner).zip(to.chunks_exact_mut(inner)) {
-        add_rows(Varying(inner), from, to);
-    }
-}
+kernel!(pub fn fill_uniform(plan: (), generator: &mut Xoshiro256PlusPlus, bound: T, values: &mut [T]) = uniform);
+kernel!(pub fn blend(plan: (), share: T, toward: &[T], values: &mut [T]) = blended);
 
-kernel!(fn sum_each_row(plan: usize, rows: &[T], sums: &mut [T]) = row_sums);
-
+/// Draws 24 bits for each number, so that `f32` and `f64` models of one seed agree up to rounding.
 #[inline(always)]
-fn row_sums<V: Vector>(zero: V, plan: impl Plan<usize>, rows: &[V::Real], sums: &mut [V::Real]) {
-    for (row, sum) in rows.chunks_exact(plan.get()).zip(sums) {
-        *sum = sum_row!(zero, row.len(), |span| zero.read(row, span));
-    }
-}
-
-/// Some columns of a matrix, and the width of its rows.
-#[derive(Clone, Copy)]
-pub struct Columns {
-    pub first: usize,
-    pub count: usize,
-    pub width: usize,
-}
-
-kernel! {
-    /// Copies the columns out of `whole`.
-    pub fn take_columns(plan: Columns, whole: &[T], part: &mut [T]) = taken
-}
-
-kernel! {
-    /// Copies the columns into `whole`.
-    pub fn put_columns(plan: Columns, part: &[T], whole: &mut [T]) = put
-}
-
-#[inline(always)]
-fn taken<V: Vector>(zero: V, plan: impl Plan<Columns>, whole: &[V::Real], part: &mut [V::Real]) {
-    let Columns { first, count, width } = plan.get();
-    for (whole, part) in whole.chunks_exact(width).zip(part.chunks_exact_mut(count)) {
-        copy_row(zero, &whole[first..][..count], part);
+fn uniform<V: Vector>(
+    _: V,
+    _: impl Plan<()>,
+    generator: &mut Xoshiro256PlusPlus,
+    bound: V::Real,
+    values: &mut [V::Real],
+) {
+    for value in values {
+        let draw = V::Real::count((generator.next_u64() >> 40) as usize) * V::Real::of(1.0 / f64::from(1 << 23));
+        *value = (draw - V::Real::ONE) * bound;
     }
 }
 
 #[inline(always)]
-fn put<V: Vector>(zero: V, plan: impl Plan<Columns>, part: &[V::Real], whole: &mut [V::Real]) {
-    let Columns { first, count, width } = plan.get();
-    for (part, whole) in part.chunks_exact(count).zip(whole.chunks_exact_mut(width)) {
-        copy_row(zero, part, &mut whole[first..]);
+fn blended<V: Vector>(zero: V, _: impl Plan<()>, share: V::Real, toward: &[V::Real], values: &mut [V::Real]) {
+    let (kept, share) = (zero.splat(V::Real::ONE - share), zero.splat(share));
+    spans!(V, values.len(), |span| zero
+        .read(toward, span)
+        .mul_add(share, zero.read(values, span) * kept)
+        .write(values, span));
+}
+
+kernel!(#[cfg(feature = "std")] pub fn scale_bytes(plan: (), bytes: &[u8], scale: T, offset: T, into: &mut [T]) = scaled);
+
+/// The compiler vectorises this loop with the instructions that dispatch selected.
+#[cfg(feature = "std")]
+#[inline(always)]
+fn scaled<V: Vector>(_: V, _: impl Plan<()>, bytes: &[u8], scale: V::Real, offset: V::Real, into: &mut [V::Real]) {
+    for (value, &byte) in into.iter_mut().zip(bytes) {
+        *value = V::Real::from(byte) * scale + offset;
     }
 }

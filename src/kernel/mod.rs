@@ -8,49 +8,47 @@
 #![allow(clippy::needless_range_loop, reason = "indexed loops over registers unroll, and read as the formulas do")]
 #![allow(missing_docs, reason = "only `internals` makes these public")]
 
-pub(crate) mod attention;
-pub(crate) mod convolution;
-mod depthwise;
-mod direct;
-pub(crate) mod dispatch;
-pub(crate) mod elementwise;
-pub(crate) mod factors;
-pub(crate) mod gates;
-pub(crate) mod math;
-pub(crate) mod matrix;
-mod narrow;
-pub(crate) mod norm;
-mod picks;
-pub(crate) mod pool;
-pub(crate) mod pooled;
-pub(crate) mod prelu;
-mod product;
-pub(crate) mod resample;
-pub(crate) mod ring;
-pub(crate) mod rows;
-mod single;
-pub(crate) mod sum;
-mod tile;
-mod tiling;
-mod transpose;
-mod vector;
-mod walk;
-mod winograd;
+// Each of these imports only from those above it.
+mod scratch;
 
-pub use dispatch::InstructionSet;
-pub(crate) use dispatch::{Constant, Fixed, HAS_SIMD, Plan, Varying, kernel};
-pub(crate) use product::Start;
-pub(crate) use transpose::{transpose, transpose_each};
-pub(crate) use vector::{Element, Scalar, Span, Vector, spans, unrolled};
+pub(crate) mod simd;
+
+pub(crate) mod elementwise;
+
+pub(crate) mod reduce;
+
+pub(crate) mod layout;
+
+pub(crate) mod gemm;
+
+pub(crate) mod dense;
+
+pub(crate) mod pool;
+
+pub(crate) mod conv;
+
+pub(crate) mod activation;
+pub(crate) mod attention;
+pub(crate) mod norm;
+pub(crate) mod recurrent;
+pub(crate) mod training;
+
+pub(crate) use gemm::Start;
+pub(crate) use layout::transpose::{transpose, transpose_each};
+pub use scratch::Scratch;
+pub(crate) use scratch::aligned;
+pub use simd::dispatch::InstructionSet;
+pub(crate) use simd::dispatch::{Constant, Fixed, HAS_SIMD, Plan, Varying, kernel};
+pub(crate) use simd::vector::{Element, Scalar, Span, Vector, spans, unrolled};
 
 /// What the kernels' tests call. They are in another package, since a build for unit tests would compile every kernel
 /// a second time. None of this is part of the API.
 pub mod internals {
-    pub use super::convolution::{Convolution, Geometry, Method, Picks};
-    pub use super::dispatch::{Constant, Fixed, Plan, Varying};
-    pub use super::matrix::{By, Matrix, PANEL, Sizes};
+    pub use super::conv::{Convolution, Geometry, Method, Picks};
+    pub use super::dense::{By, Matrix, PANEL, Sizes};
+    pub use super::gemm::{Gemm, Start};
     pub use super::pool::Pool;
-    pub use super::product::{Product, Start};
+    pub use super::simd::dispatch::{Constant, Fixed, Plan, Varying};
     pub use crate::shape::Slide;
 
     macro_rules! expose {
@@ -60,7 +58,7 @@ pub mod internals {
             }
         )*};
     }
-    expose!(attention convolution depthwise direct matrix norm picks pool pooled prelu product rows single transpose);
+    expose!(activation attention conv dense gemm layout norm pool reduce);
 }
 
 pub(crate) const fn max(a: usize, b: usize) -> usize {

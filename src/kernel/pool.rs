@@ -1,8 +1,7 @@
 //! Max and average pooling of pictures whose channels come last.
 
-use super::convolution::Convolution;
-use super::picks::place;
-use super::sum::Sum;
+use super::reduce::sum::Sum;
+use super::simd::math::larger;
 use super::{Plan, Vector, kernel, spans};
 use crate::Real;
 use crate::shape::Slide;
@@ -18,11 +17,6 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// Whether its input has the shape of a convolution's output. A `Reshape` may lie between the two.
-    pub const fn follows(&self, it: &Convolution) -> bool {
-        self.channels == it.outputs && self.rows.input == it.rows.output() && self.columns.input == it.columns.output()
-    }
-
     /// Whether each input lies under one window at most.
     #[inline(always)]
     const fn is_disjoint(&self) -> bool {
@@ -38,6 +32,17 @@ impl Pool {
         }
         tiles(&self.rows) && tiles(&self.columns)
     }
+}
+
+/// A row and a column, in the bits of a float so that a vector can select it.
+#[inline(always)]
+pub fn place<T: Real>(row: usize, column: usize) -> T {
+    T::holding((row << 16 | column) as u32)
+}
+
+#[inline(always)]
+pub fn row_and_column<T: Real>(place: T) -> (usize, usize) {
+    (place.held() as usize >> 16, place.held() as usize & 0xffff)
 }
 
 /// The inputs under one window.
@@ -107,12 +112,6 @@ kernel!(large pub fn max_picks(plan: Pool, x: &[T], y: &[T], dy: &[T], dx: &mut 
 kernel!(large pub fn average(plan: Pool, x: &[T], y: &mut [T]) = mean);
 kernel!(large pub fn average_backward(plan: Pool, dy: &[T], dx: &mut [T]) = spread);
 
-/// The larger of each two lanes, or NaN if either is.
-#[inline(always)]
-pub(super) fn larger<V: Vector>(best: V, value: V) -> V {
-    V::select(value.is_nan(), value, best.at_least(value))
-}
-
 #[inline(always)]
 fn largest<V: Vector>(zero: V, plan: impl Plan<Pool>, x: &[V::Real], y: &mut [V::Real]) {
     let pool = plan.get();
@@ -177,7 +176,7 @@ fn to_first_largest<V: Vector>(
     );
 }
 
-/// [`to_first_largest`], written as [picks](super::picks).
+/// [`to_first_largest`], written as [picks](super::conv::sparse).
 #[inline(always)]
 fn as_picks<V: Vector>(
     zero: V,

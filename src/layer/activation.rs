@@ -8,11 +8,12 @@ pub(crate) use formula::Activation;
 
 use super::options::{LayerOption, Options};
 use super::{Backward, Fault, Forward, Kind, Layer, Layout, Name, Reads};
-use crate::kernel::math::{exp, exp_m1, if_positive, ln, ln_1p, normal_cdf, sigmoid, tanh};
-use crate::kernel::rows::{Elements, TINY};
-use crate::kernel::{Constant, Fixed, Vector, kernel};
+use crate::kernel::activation::{Formula, activation_kernel};
+use crate::kernel::elementwise::Elements;
+use crate::kernel::simd::math::{exp, exp_m1, if_positive, ln, ln_1p, normal_cdf, sigmoid, tanh};
+use crate::kernel::{Constant, Fixed, Vector};
 use crate::{Real, Shape};
-use formula::{Coefficients, Formula, Numbered, activations, coefficients, formula};
+use formula::{Coefficients, Numbered, Passes, activations, coefficients, formula};
 
 /// `yes` where `x` is strictly between `low` and `high`, else zero.
 #[inline(always)]

@@ -5,8 +5,8 @@
 
 use super::pass::split_off;
 use super::{Backward, Fault, Forward, Kind, Layer, Layout, Memory, Name, Reads, Scratch, aligned};
-use crate::kernel::elementwise::{Axis, Operation, combine, repeat, sum_along};
-use crate::kernel::rows::Elements;
+use crate::kernel::elementwise::{Elements, Operation, combine};
+use crate::kernel::layout::broadcast::{Axis, repeat, sum_along};
 use crate::kernel::{Fixed, Varying, max};
 use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;

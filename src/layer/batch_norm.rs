@@ -3,8 +3,10 @@
 use super::options::{LayerOption, Options};
 use super::pass::split_off;
 use super::{Backward, Context, Fault, Forward, Kind, Layer, Memory, Name, Parameter, Reads, Role, Scratch, aligned};
+use crate::kernel::elementwise::add;
 use crate::kernel::norm::columns::{Statistics, Ungrouped, derive_input, measure, scales, sum_gradients};
-use crate::kernel::rows::{Channels, add, scale_columns};
+use crate::kernel::norm::scale::scale_columns;
+use crate::kernel::reduce::rows::Channels;
 use crate::kernel::{Fixed, Varying};
 use crate::{Real, Shape};
 use core::marker::PhantomData;

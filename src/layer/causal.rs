@@ -7,10 +7,10 @@
 
 use super::dense::add_bias_gradient;
 use super::{Backward, Context, Forward, Memory, Scratch, TAKES_BLOCKS, aligned, split_off};
-use crate::kernel::convolution::{self, Convolution, Geometry};
-use crate::kernel::matrix::{Sizes, add_outer_products, multiply, multiply_by_transpose};
-use crate::kernel::ring::{Windows, gather_windows};
-use crate::kernel::{Fixed, Plan, Start, Varying, Vector, kernel, spans};
+use crate::kernel::conv::causal::{Points, Strides, Windows, add_points, gather_windows};
+use crate::kernel::conv::{self, Convolution, Geometry};
+use crate::kernel::dense::{Sizes, add_outer_products, multiply, multiply_by_transpose};
+use crate::kernel::{Fixed, Start, Varying};
 use crate::shape::Slide;
 use crate::{Real, Shape};
 use core::marker::PhantomData;
@@ -50,8 +50,8 @@ pub const fn memory<G: Geometry>() -> Memory {
     };
     if OnWindows::<G>::HAS_GROUPS {
         let grouped = OnWindows::<G>::CONVOLUTION;
-        memory.scratch = Scratch::new(aligned(windows) + grouped.forward_room().per_sample, 0);
-        memory.training_scratch = Scratch::new(aligned(windows), grouped.backward_room().shared);
+        memory.scratch = Scratch::new(aligned(windows) + grouped.forward_scratch().per_sample, 0);
+        memory.training_scratch = Scratch::new(aligned(windows), grouped.backward_scratch().shared);
     }
     memory
 }
@@ -79,7 +79,7 @@ pub fn forward<G: Geometry, T: Real>(Forward { parameters, x, y, tape, state, mu
     }
     let [weight, bias] = parameters.tensors();
     if const { OnWindows::<G>::HAS_GROUPS } {
-        convolution::forward::<OnWindows<G>, T>(windows, weight, bias, y, scratch);
+        conv::forward::<OnWindows<G>, T>(windows, weight, bias, y, scratch);
     } else {
         multiply::<OnWindows<G>, T>(windows, weight, y, Start::Bias(bias));
     }
@@ -153,7 +153,7 @@ pub fn backward<G: Geometry + Shape, T: Real>(pass: Backward<T>) {
         let [weight] = parameters.tensors();
         let d_windows = split_off(&mut scratch, context.samples, OnWindows::<G>::LEN);
         if const { OnWindows::<G>::HAS_GROUPS } {
-            convolution::input_gradient::<OnWindows<G>, T>(dy, weight, d_windows, scratch);
+            conv::input_gradient::<OnWindows<G>, T>(dy, weight, d_windows, scratch);
         } else {
             multiply_by_transpose::<OnWindows<G>, T>(dy, weight, d_windows);
         }
@@ -162,7 +162,7 @@ pub fn backward<G: Geometry + Shape, T: Real>(pass: Backward<T>) {
     }
     if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
         if const { OnWindows::<G>::HAS_GROUPS } {
-            convolution::add_weight_gradient::<OnWindows<G>, T>(windows, dy, weight_gradient, scratch);
+            conv::add_weight_gradient::<OnWindows<G>, T>(windows, dy, weight_gradient, scratch);
         } else {
             add_outer_products::<OnWindows<G>, T>(windows, dy, weight_gradient);
         }
@@ -197,35 +197,6 @@ fn scatter<T: Real>(sizes: &Convolution, context: &Context, d_windows: &[T], dx:
                 let from = &from[step.start * plan.from.sample..];
                 add_points(Varying(plan), step.len(), from, &mut to[source.start * plan.to.sample..]);
             }
-        }
-    }
-}
-
-/// So many points of each sample, which are evenly spaced in each of two batches.
-#[derive(Clone, Copy)]
-struct Points {
-    count: usize,
-    channels: usize,
-    from: Strides,
-    to: Strides,
-}
-
-#[derive(Clone, Copy)]
-struct Strides {
-    sample: usize,
-    point: usize,
-}
-
-kernel!(fn add_points(plan: Points, samples: usize, from: &[T], to: &mut [T]) = added_points);
-
-#[inline(always)]
-fn added_points<V: Vector>(zero: V, plan: impl Plan<Points>, samples: usize, from: &[V::Real], to: &mut [V::Real]) {
-    let points = plan.get();
-    for sample in 0..samples {
-        for point in 0..points.count {
-            let from = &from[sample * points.from.sample + point * points.from.point..][..points.channels];
-            let to = &mut to[sample * points.to.sample + point * points.to.point..][..points.channels];
-            spans!(V, points.channels, |span| zero.read(from, span).add_to(to, span));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::options::{LayerOption, Options};
 use super::{Backward, Fault, Forward, Kind, Layer, Name, Reads};
-use crate::kernel::elementwise::{Columns, put_columns, take_columns};
+use crate::kernel::layout::columns::{Columns, put_columns, take_columns};
 use crate::kernel::{Constant, Fixed, Varying, min};
 use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;

@@ -1,7 +1,8 @@
 //! Tensors of the model as values in a graph.
 
 use super::{Backward, Fault, Forward, Kind, Layer, Layout, Name, Parameter, Reads, Role};
-use crate::kernel::{Varying, rows::add_rows};
+use crate::kernel::Varying;
+use crate::kernel::reduce::rows::add_rows;
 use crate::{Real, Shape};
 use core::marker::PhantomData;
 

@@ -3,9 +3,11 @@
 use super::dense::add_bias_gradient;
 use super::options::{LayerOption, Options, rank_fault};
 use super::visit::{Position, Sparse, Visitor};
-use super::{Backward, Fault, Forward, Framing, Kind, Layer, Memory, Name, Parameter, Reads, Scratch, aligned, causal};
-use crate::kernel::convolution::{self, Convolution, Geometry, Picks, Room};
-use crate::kernel::pooled::{self, PooledGeometry};
+use super::{Backward, Fault, Forward, Framing, Kind, Layer, Memory, Name, Parameter, Reads, aligned, causal};
+use crate::kernel::Fixed;
+use crate::kernel::conv::pooled::{self, PooledGeometry};
+use crate::kernel::conv::{self, Convolution, Geometry, Picks};
+use crate::kernel::reduce::rows::Channels;
 use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;
 
@@ -149,10 +151,6 @@ pub(super) const fn groups_fault(groups: usize, inputs: usize, outputs: usize) -
     )
 }
 
-pub(crate) const fn scratch(room: Room) -> Scratch {
-    Scratch::new(room.per_sample, room.shared)
-}
-
 impl<In: Shape, F: Filters> Convolved<In, F> {
     const IS_CAUSAL: bool = F::RANK == 2 && F::OPTIONS.has(Options::CAUSAL);
     /// Whether its input is one time step of a stream.
@@ -185,17 +183,13 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
 
     const MEMORY: Memory = match Self::CONVOLUTION {
         _ if Self::STREAMS => causal::memory::<Self>(),
-        it => Memory {
-            scratch: scratch(it.forward_room()),
-            training_scratch: scratch(it.backward_room()),
-            ..Memory::NONE
-        },
+        it => Memory { scratch: it.forward_scratch(), training_scratch: it.backward_scratch(), ..Memory::NONE },
     };
 
     const KIND: Kind = Kind::Convolution {
         sizes: if Self::STREAMS { None } else { Some(&Self::CONVOLUTION) },
         sparse_scratch: if !Self::STREAMS && Self::CONVOLUTION.takes_picks() {
-            Some(scratch(Self::CONVOLUTION.sparse_room()))
+            Some(Self::CONVOLUTION.sparse_scratch())
         } else {
             None
         },
@@ -247,7 +241,7 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
             return causal::forward::<Self, T>(pass);
         }
         let [weight, bias] = pass.parameters.tensors();
-        convolution::forward::<Self, T>(pass.x, weight, bias, pass.y, pass.scratch);
+        conv::forward::<Self, T>(pass.x, weight, bias, pass.y, pass.scratch);
     }
 
     #[inline(always)]
@@ -258,10 +252,10 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
         let Backward { parameters, x, dy, dx, scratch, .. } = pass;
         if let Some(dx) = dx {
             let [weight] = parameters.tensors();
-            convolution::input_gradient::<Self, T>(dy, weight, dx, scratch);
+            conv::input_gradient::<Self, T>(dy, weight, dx, scratch);
         }
         if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
-            convolution::add_weight_gradient::<Self, T>(x, dy, weight_gradient, scratch);
+            conv::add_weight_gradient::<Self, T>(x, dy, weight_gradient, scratch);
             add_bias_gradient::<Self, T>(dy, bias_gradient);
         }
     }
@@ -271,11 +265,13 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
         let picks = Picks { batch: dy, len: Self::LEN, count: context.sparse_len };
         if let Some(dx) = dx {
             let [weight] = parameters.tensors();
-            convolution::picked_input_gradient::<Self, T>(picks, weight, dx, scratch);
+            conv::picked_input_gradient::<Self, T>(picks, weight, dx, scratch);
         }
         if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
-            convolution::add_picked_weight_gradient::<Self, T>(x, picks, weight_gradient, scratch);
-            picks.by_sample().for_each(|(dy, _)| add_bias_gradient::<Self, T>(dy, bias_gradient));
+            conv::add_picked_weight_gradient::<Self, T>(x, picks, weight_gradient, scratch);
+            if !bias_gradient.is_empty() {
+                conv::add_picked_bias_gradient(Fixed::<Channels<Self>>::PLAN, picks, bias_gradient, scratch);
+            }
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Transposed convolution over pictures and signals: a convolution with its passes swapped.
 
-use super::conv::{groups_fault, scratch};
+use super::conv::groups_fault;
 use super::dense::add_bias_gradient;
 use super::options::{LayerOption, Options, rank_fault};
 use super::{Backward, Fault, Forward, Framing, Layer, Memory, Name, Parameter, Reads};
-use crate::kernel::convolution::{self, Convolution, Geometry};
+use crate::kernel::conv::{self, Convolution, Geometry};
 use crate::shape::Slide;
 use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;
@@ -143,8 +143,8 @@ impl<In: Shape, F: TransposedFilters> Transposed<In, F> {
     };
 
     const MEMORY: Memory = Memory {
-        scratch: scratch(Self::CONVOLUTION.backward_room()),
-        training_scratch: scratch(Self::CONVOLUTION.forward_room()),
+        scratch: Self::CONVOLUTION.backward_scratch(),
+        training_scratch: Self::CONVOLUTION.forward_scratch(),
         ..Memory::NONE
     };
 
@@ -190,16 +190,16 @@ impl<In: Shape, F: TransposedFilters> Transposed<In, F> {
 
     fn forward<T: Real>(Forward { parameters, x, y, scratch, .. }: Forward<T>) {
         let [weight, bias] = parameters.tensors();
-        convolution::transposed::<Self, T>(x, weight, bias, y, scratch);
+        conv::transposed::<Self, T>(x, weight, bias, y, scratch);
     }
 
     fn backward<T: Real>(Backward { parameters, x, dy, dx, scratch, .. }: Backward<T>) {
         if let Some(dx) = dx {
             let [weight] = parameters.tensors();
-            convolution::forward::<Self, T>(dy, weight, &[], dx, scratch);
+            conv::forward::<Self, T>(dy, weight, &[], dx, scratch);
         }
         if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
-            convolution::add_weight_gradient::<Self, T>(dy, x, weight_gradient, scratch);
+            conv::add_weight_gradient::<Self, T>(dy, x, weight_gradient, scratch);
             add_bias_gradient::<Self, T>(dy, bias_gradient);
         }
     }

@@ -2,9 +2,9 @@
 
 use super::options::{LayerOption, Options};
 use super::{Backward, Context, Fault, Forward, Layer, Layout, Name, Parameter, Reads};
-use crate::kernel::factors::Factors;
-use crate::kernel::matrix::{By, Sizes, add_outer_products, multiply, multiply_by_transpose};
-use crate::kernel::rows::{Channels, add_rows};
+use crate::kernel::dense::factors::Factors;
+use crate::kernel::dense::{By, Sizes, add_outer_products, multiply, multiply_by_transpose};
+use crate::kernel::reduce::rows::{Channels, add_rows};
 use crate::kernel::{Fixed, Start};
 use crate::{Dims, Real, Shape, Shape1, fault};
 use core::marker::PhantomData;

@@ -1,7 +1,8 @@
 //! A table with a learned vector for each token.
 
 use super::{Backward, Fault, Forward, Kind, Layer, Layout, Name, Parameter, Reads};
-use crate::kernel::{Varying, rows::add};
+use crate::kernel::Varying;
+use crate::kernel::elementwise::add;
 use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;
 

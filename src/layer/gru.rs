@@ -2,7 +2,7 @@
 
 use super::recurrent::cell::{Step, StepBack, in_parts, rows};
 use super::recurrent::recurrent;
-use crate::kernel::math::{sigmoid, tanh};
+use crate::kernel::simd::math::{sigmoid, tanh};
 use crate::kernel::{Plan, Vector, spans};
 
 recurrent! {

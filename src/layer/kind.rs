@@ -3,7 +3,7 @@
 
 use super::Scratch;
 use super::activation::Activation;
-use crate::kernel::convolution::Convolution;
+use crate::kernel::conv::Convolution;
 use crate::kernel::pool::Pool;
 use crate::shape::MOST_SHAPES;
 

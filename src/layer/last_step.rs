@@ -2,7 +2,7 @@
 
 use super::{Backward, Fault, Forward, Kind, Layer, Layout, Name, Reads};
 use crate::kernel::Varying;
-use crate::kernel::elementwise::{Columns, put_columns, take_columns};
+use crate::kernel::layout::columns::{Columns, put_columns, take_columns};
 use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;
 

@@ -3,7 +3,7 @@
 use super::options::{LayerOption, Options};
 use super::{Backward, Fault, Forward, Layer, Layout, Memory, Name, Parameter, Reads, Scratch};
 use crate::kernel::norm::rows::{Recorded, Rows, RowsOf, derive, normalise};
-use crate::kernel::sum::{Stages, add_in_stages};
+use crate::kernel::reduce::sum::{Stages, add_in_stages};
 use crate::kernel::{Fixed, Plan};
 use crate::{Dims, Real, Shape};
 use core::marker::PhantomData;

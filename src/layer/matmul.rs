@@ -2,7 +2,7 @@
 
 use super::options::{LayerOption, Options};
 use super::{Backward, Fault, Forward, Kind, Layer, Layout, Name, Reads};
-use crate::kernel::matrix::{Sizes, add_outer_products, multiply, multiply_by_transpose};
+use crate::kernel::dense::{Sizes, add_outer_products, multiply, multiply_by_transpose};
 use crate::kernel::{Start, min};
 use crate::{Dims, Real, Shape, fault};
 use bytemuck::fill_zeroes;

@@ -2,7 +2,7 @@
 
 use super::options::rank_fault;
 use super::{Backward, Fault, Forward, Framing, Kind, Layer, Name, Reads};
-use crate::kernel::resample::{Fill, Padding, pad, pad_backward};
+use crate::kernel::layout::resample::{Fill, Padding, pad, pad_backward};
 use crate::kernel::{Constant, Fixed, max};
 use crate::shape::Slide;
 use crate::{Dims, Real, Shape, fault};

@@ -2,7 +2,7 @@
 
 use super::aligned;
 use crate::Dims;
-use crate::kernel::matrix::{PANEL, Sizes};
+use crate::kernel::dense::{PANEL, Sizes};
 
 /// What changes a tensor.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -21,7 +21,7 @@ pub struct Context<'a> {
     /// See [`Context::steps`]. Empty means one step.
     pub(crate) steps: &'a [usize],
     pub(crate) seed: u64,
-    /// Whether dense layers may keep their gradient as [factors](crate::kernel::factors).
+    /// Whether dense layers may keep their gradient as [factors](crate::kernel::dense::factors).
     pub(crate) keeps_factors: bool,
     /// Whether a large layer shares its batch among threads. There must then be scratch for that.
     #[cfg_attr(not(feature = "alloc"), expect(dead_code))]

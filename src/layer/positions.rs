@@ -4,8 +4,8 @@ use super::attention::sequence_fault;
 use super::dense::last_size;
 use super::{Backward, Fault, Forward, Framing, Layer, Layout, Memory, Name, Parameter, Reads};
 use crate::kernel::Varying;
-use crate::kernel::elementwise::{Operation, combine};
-use crate::kernel::rows::{add, add_rows};
+use crate::kernel::elementwise::{Operation, add, combine};
+use crate::kernel::reduce::rows::add_rows;
 use crate::{Real, Shape, fault};
 
 /// Adds a learned vector to each step of a sequence: PyTorch's `x + nn.Embedding(STEPS, D)(arange(len(x)))`.

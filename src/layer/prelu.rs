@@ -3,7 +3,7 @@
 use super::options::{LayerOption, Options};
 use super::{Backward, Fault, Forward, Layer, Layout, Name, Parameter, Reads};
 use crate::kernel::Fixed;
-use crate::kernel::prelu::{Slopes, add_weight_gradient, scale_where_negative};
+use crate::kernel::activation::prelu::{Slopes, add_weight_gradient, scale_where_negative};
 use crate::{Real, Shape, fault};
 
 /// A ReLU with a learned slope below zero for each of `C` channels, PyTorch's `nn.PReLU(C)`.

@@ -107,11 +107,11 @@ macro_rules! recurrent {
             use super::options::{LayerOption, Options};
             use super::recurrent::{Recurrent, cell::Cell, unroll::Units};
             use super::{Backward, Fault, Forward, Framing, Layer, Layout, Memory, Name, Parameter, Reads};
-            use $crate::kernel::{Fixed, Varying, kernel};
+            use $crate::kernel::{Fixed, Varying, recurrent::cell_kernel};
             use $crate::{Real, Shape};
 
-            kernel!(fn run_step(plan: usize, slices: Step<T>) = step);
-            kernel!(fn run_step_back(plan: usize, slices: StepBack<T>) = step_back);
+            cell_kernel!(run_step = step(Step));
+            cell_kernel!(run_step_back = step_back(StepBack));
 
             impl<const IN: usize, const HIDDEN: usize, A: LayerOption, B: LayerOption> Cell for $layer<IN, HIDDEN, A, B> {
                 const INPUTS: usize = IN;

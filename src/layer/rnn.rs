@@ -2,7 +2,7 @@
 
 use super::recurrent::cell::{Step, StepBack};
 use super::recurrent::recurrent;
-use crate::kernel::math::tanh;
+use crate::kernel::simd::math::tanh;
 use crate::kernel::{Plan, Vector, spans};
 
 recurrent! {

@@ -2,7 +2,7 @@
 
 use super::global_pool::picture_or_signal_fault;
 use super::{Backward, Fault, Forward, Kind, Layer, Name, Reads};
-use crate::kernel::resample::{Blocks, depth_to_space, space_to_depth};
+use crate::kernel::layout::resample::{Blocks, depth_to_space, space_to_depth};
 use crate::kernel::{Constant, Fixed, max};
 use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;

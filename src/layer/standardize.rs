@@ -1,9 +1,9 @@
 //! Scaling of raw features, kept with the model.
 
 use super::{Backward, Fault, Forward, Layer, Name, Parameter, Reads, Role};
-use crate::kernel::norm::read_or;
-use crate::kernel::rows::Channels;
-use crate::kernel::{Fixed, Plan, Vector, kernel, spans};
+use crate::kernel::Fixed;
+use crate::kernel::norm::scale::standardize;
+use crate::kernel::reduce::rows::Channels;
 use crate::{Real, Shape};
 
 /// `y = (x - mean) / scale` for each of `C` channels, so `dx = dy / scale`.
@@ -42,21 +42,5 @@ impl<In: Shape, const C: usize> Layer<In> for Standardize<C> {
         if let ([_, scale], Some(dx)) = (parameters.tensors(), dx) {
             standardize(Fixed::<Channels<In>>::PLAN, [&[], scale], dy, dx);
         }
-    }
-}
-
-kernel!(fn standardize(plan: usize, tensors: [&[T]; 2], x: &[T], y: &mut [T]) = standardized);
-
-#[inline(always)]
-fn standardized<V: Vector>(
-    zero: V,
-    plan: impl Plan<usize>,
-    [mean, scale]: [&[V::Real]; 2],
-    x: &[V::Real],
-    y: &mut [V::Real],
-) {
-    for (x, y) in x.chunks_exact(plan.get()).zip(y.chunks_exact_mut(plan.get())) {
-        spans!(V, plan.get(), |span| ((zero.read(x, span) - read_or(zero, mean, span)) / zero.read(scale, span))
-            .write(y, span));
     }
 }

@@ -3,7 +3,9 @@
 use super::global_pool::picture_or_signal_fault;
 use super::options::{LayerOption, Options};
 use super::{Backward, Fault, Forward, Framing, Kind, Layer, Memory, Name, Reads, Scratch};
-use crate::kernel::resample::{Blocks, Interpolation, interpolate, interpolate_backward, repeat_pixels, sum_blocks};
+use crate::kernel::layout::resample::{
+    Blocks, Interpolation, interpolate, interpolate_backward, repeat_pixels, sum_blocks,
+};
 use crate::kernel::{Constant, Fixed};
 use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;

@@ -1,7 +1,8 @@
 //! A network's numbers: making them, copying them and reaching them.
 
 use super::{Graph, Summary, numbers, numbers_mut};
-use crate::kernel::{Plan, Varying, Vector, kernel, spans};
+use crate::kernel::Varying;
+use crate::kernel::elementwise::{blend, fill_uniform};
 use crate::layer::parameter::Start;
 use crate::layer::{Description, Role};
 use crate::{Error, InstructionSet, Real};
@@ -190,31 +191,4 @@ fn fill_normal<T: Real>(generator: &mut Xoshiro256PlusPlus, values: &mut [T]) {
             (libm::sqrtf(-2.0 * libm::logf(above_zero)), libm::sincosf(core::f32::consts::TAU * turn));
         pair.iter_mut().zip([cosine, sine]).for_each(|(value, side)| *value = T::of((radius * side).into()));
     }
-}
-
-kernel!(fn fill_uniform(plan: (), generator: &mut Xoshiro256PlusPlus, bound: T, values: &mut [T]) = uniform);
-kernel!(fn blend(plan: (), share: T, toward: &[T], values: &mut [T]) = blended);
-
-/// Draws 24 bits for each number, so that `f32` and `f64` models of one seed agree up to rounding.
-#[inline(always)]
-fn uniform<V: Vector>(
-    _: V,
-    _: impl Plan<()>,
-    generator: &mut Xoshiro256PlusPlus,
-    bound: V::Real,
-    values: &mut [V::Real],
-) {
-    for value in values {
-        let draw = V::Real::count((generator.next_u64() >> 40) as usize) * V::Real::of(1.0 / f64::from(1 << 23));
-        *value = (draw - V::Real::ONE) * bound;
-    }
-}
-
-#[inline(always)]
-fn blended<V: Vector>(zero: V, _: impl Plan<()>, share: V::Real, toward: &[V::Real], values: &mut [V::Real]) {
-    let (kept, share) = (zero.splat(V::Real::ONE - share), zero.splat(share));
-    spans!(V, values.len(), |span| zero
-        .read(toward, span)
-        .mul_add(share, zero.read(values, span) * kept)
-        .write(values, span));
 }

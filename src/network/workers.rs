@@ -5,7 +5,8 @@
 
 use super::batches::sample_len;
 use super::{Graph, buffer::Buffer, tokens};
-use crate::kernel::{Varying, max, rows::add};
+use crate::kernel::elementwise::add;
+use crate::kernel::{Varying, max};
 use crate::plan::memory::Totals;
 use crate::{Error, Real, threads};
 

@@ -5,7 +5,8 @@
 
 use super::graph::Node;
 use super::memory::Totals;
-use crate::kernel::{Varying, rows::add};
+use crate::kernel::Varying;
+use crate::kernel::elementwise::add;
 use crate::layer::{Backward, Context, Forward, Trainable, mix};
 use crate::{Real, threads};
 

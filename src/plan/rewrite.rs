@@ -19,11 +19,10 @@
 
 use super::graph::{Node, Schedule};
 use super::output::OutputForm;
-use crate::kernel::convolution::Convolution;
+use crate::kernel::conv::Convolution;
+use crate::kernel::conv::pooled::Pooled;
 use crate::kernel::pool::Pool;
-use crate::kernel::pooled::Pooled;
 use crate::layer::activation::{Activation, Function};
-use crate::layer::conv::scratch;
 use crate::layer::kind::Operation;
 use crate::layer::{Kind, Memory};
 
@@ -73,7 +72,7 @@ const fn fuse_pool(nodes: &mut [Node], index: usize) {
     if both.pays() {
         let Node { inputs, learns, block_start, block_len, .. } = nodes[input];
         let kind = Kind::PooledConvolution(convolution, pool);
-        let memory = Memory { scratch: scratch(both.room()), ..Memory::NONE };
+        let memory = Memory { scratch: both.scratch(), ..Memory::NONE };
         nodes[index] = Node { kind, inputs, learns, block_start, block_len, memory, ..nodes[index] };
         nodes[input].schedule = Schedule::Never;
     }
@@ -148,7 +147,7 @@ const fn pooled_convolution(nodes: &[Node], index: usize) -> Option<(usize, (&'s
     if let Kind::MaxPool(pool) = nodes[index].kind
         && let Some(input) = private_input(nodes, index)
         && let Kind::Convolution { sizes: Some(convolution), .. } = nodes[input].kind
-        && pool.follows(convolution)
+        && convolution.feeds(pool)
     {
         return Some((input, (convolution, pool)));
     }

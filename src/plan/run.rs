@@ -4,7 +4,7 @@ use super::arena::Readable;
 use super::graph::{FlatGraph, Node};
 use super::memory::{Slot, Step};
 use crate::Real;
-use crate::kernel::rows::add;
+use crate::kernel::elementwise::add;
 use crate::kernel::{Varying, transpose_each};
 use crate::layer::{Backward, Context, Forward, Kind, Parameters, Trainable, mix};
 use core::ops::Range;

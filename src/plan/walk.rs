@@ -6,9 +6,9 @@
 use super::Plan;
 use super::graph::{Node, Schedule};
 use super::run::{BackwardRun, ForwardRun, transpose, transpose_back, transposed_size};
-use crate::kernel::convolution::{Convolution, Geometry};
+use crate::kernel::conv::pooled::PooledGeometry;
+use crate::kernel::conv::{Convolution, Geometry};
 use crate::kernel::pool::Pool;
-use crate::kernel::pooled::PooledGeometry;
 use crate::kernel::{Constant, HAS_SIMD, min};
 use crate::layer::activation::{self, Activation};
 pub use crate::layer::conv::forward_pooled;

@@ -1,7 +1,8 @@
 //! Work on each number of a tensor, and sums over them.
 
 use super::Tensor;
-use crate::kernel::{Varying, rows::add_rows};
+use crate::kernel::Varying;
+use crate::kernel::reduce::rows::add_rows;
 use crate::{Real, TensorShape};
 use core::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
 

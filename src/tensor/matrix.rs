@@ -3,8 +3,8 @@
 use super::arithmetic::sum;
 use super::infer::Multiplies;
 use super::{Tensor, Tensor1, Tensor2};
-use crate::kernel::matrix::{Sizes, multiply};
-use crate::kernel::rows::add_rows;
+use crate::kernel::dense::{Sizes, multiply};
+use crate::kernel::reduce::rows::add_rows;
 use crate::kernel::{Start, Varying, transpose_each};
 use crate::{Real, Shape, Shape1, TensorShape};
 use core::marker::PhantomData;

@@ -2,7 +2,7 @@
 
 use super::Tensor;
 use super::infer::{Filters, Pools};
-use crate::kernel::convolution::{self, Convolution, Geometry};
+use crate::kernel::conv::{self, Convolution, Geometry};
 use crate::kernel::pool::{self, Pool};
 use crate::kernel::{Constant, Fixed, transpose_each};
 use crate::shape::Slide;
@@ -61,7 +61,7 @@ type Pooling<In, const K: usize, const STRIDE: usize> = Moving<In, Shape4<1, 1, 
 #[inline]
 fn with_room<G: Geometry, T: Real>(work: impl FnOnce(&mut [T])) {
     const fn len(it: Convolution) -> usize {
-        it.forward_room().per_sample + it.forward_room().shared
+        it.forward_scratch().per_sample + it.forward_scratch().shared
     }
     fn on_stack<const LEN: usize, T: Real>(work: impl FnOnce(&mut [T])) {
         work(&mut [T::ZERO; LEN]);
@@ -111,7 +111,7 @@ impl<S: TensorShape, T: Real> Tensor<S, T> {
         transpose_each(inputs_last.as_slice(), [outputs, taps * inputs], weights.as_mut_slice());
         Moving::<S, F, STRIDE, PAD>::apply(self, |x, y| {
             with_room::<Moving<S, F, STRIDE, PAD>, T>(|room| {
-                convolution::forward::<Moving<S, F, STRIDE, PAD>, T>(x, weights.as_slice(), &[], y, room);
+                conv::forward::<Moving<S, F, STRIDE, PAD>, T>(x, weights.as_slice(), &[], y, room);
             });
         })
     }

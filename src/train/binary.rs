@@ -1,10 +1,11 @@
 //! The loss for yes-or-no targets. It works from logits, where it is stable.
 
 use super::cross_entropy::{check_probabilities, guarded};
-use super::loss::{Loss, Takes, Term, mean_of_terms, with_plain_numbers};
+use super::loss::{Loss, Takes, Term, with_plain_numbers};
 use crate::kernel::Scalar;
-use crate::kernel::math::{exp, ln_1p, sigmoid};
-use crate::kernel::sum::Sum;
+use crate::kernel::reduce::sum::Sum;
+use crate::kernel::simd::math::{exp, ln_1p, sigmoid};
+use crate::kernel::training::loss::mean_of_terms;
 use crate::plan::output::OutputSet;
 use crate::{Error, Real, Tensor, TensorShape};
 

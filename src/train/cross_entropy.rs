@@ -1,11 +1,10 @@
 //! The loss for targets that are classes. It works from logits, where it is stable.
 
 use super::loss::{Loss, Takes, Term};
-use crate::kernel::math::exp;
-use crate::kernel::rows::Channels;
-use crate::kernel::sum::Sum;
-use crate::kernel::{Fixed, Plan, Scalar, Vector, kernel, spans};
-use crate::layer::softmax::log_softmax;
+use crate::kernel::activation::softmax::{exponentiate, log_softmax};
+use crate::kernel::reduce::rows::Channels;
+use crate::kernel::reduce::sum::Sum;
+use crate::kernel::{Fixed, Scalar};
 use crate::plan::output::OutputSet;
 use crate::{Error, Real, Shape1, Shape2, Tensor, Tensor1, Tensor2, TensorShape};
 
@@ -253,13 +252,6 @@ impl<L: Settings> Settings for CrossEntropyWith<L> {
     fn smoothing(&self) -> f64 {
         self.smoothing
     }
-}
-
-kernel!(fn exponentiate(plan: usize, factor: T, values: &mut [T]) = scaled_powers);
-
-#[inline(always)]
-fn scaled_powers<V: Vector>(zero: V, plan: impl Plan<usize>, factor: V::Real, values: &mut [V::Real]) {
-    spans!(V, plan.get(), |span| (exp(zero.read(values, span)) * zero.splat(factor)).write(values, span));
 }
 
 /// The loss for a target that gives these shares to these classes.

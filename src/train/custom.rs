@@ -1,8 +1,9 @@
 //! Optimisers that users write.
 
 use super::optimizer::Optimizer;
-use super::rules::{Rule, Slices, Step, take};
-use crate::kernel::{Plan, Varying, Vector, kernel, spans};
+use super::rules::Rule;
+use crate::kernel::training::optimizer::{Slices, Step, adjust};
+use crate::kernel::{Plan, Varying};
 use crate::{Error, Real};
 use bytemuck::Pod;
 
@@ -98,17 +99,4 @@ impl<U: Update<SLOTS>, const SLOTS: usize> Rule for Custom<U, SLOTS> {
         self.0.update(TensorStep { values, gradient, state, rate: T::of(step.rate), count: step.count });
         bytemuck::fill_zeroes(gradient);
     }
-}
-
-kernel!(fn adjust(plan: (), step: Step<T>, values: &[T], gradient: &mut [T]) = clipped_and_penalised);
-
-#[inline(always)]
-fn clipped_and_penalised<V: Vector>(
-    zero: V,
-    _: impl Plan<()>,
-    step: Step<V::Real>,
-    values: &[V::Real],
-    gradient: &mut [V::Real],
-) {
-    spans!(V, values.len(), |span| take(zero, &step, zero.read(values, span), gradient, span).write(gradient, span));
 }

@@ -1,8 +1,9 @@
 //! A model's gradient on its way to the optimiser: its norm, whether it can be applied, and its running statistics.
 
-use crate::kernel::factors::Factors;
-use crate::kernel::matrix::Sizes;
-use crate::kernel::{Constant, Fixed, Plan, Varying, Vector, kernel, spans, unrolled};
+use crate::kernel::dense::Sizes;
+use crate::kernel::dense::factors::Factors;
+use crate::kernel::training::gradient::add_squares;
+use crate::kernel::{Constant, Fixed, Varying, unrolled};
 use crate::layer::visit::{Position, Root, Sparse, Visitor};
 use crate::layer::{Description, Layer, Parameter, Role, aligned};
 use crate::network::{run::PlanOf, tokens::takes_tokens};
@@ -231,25 +232,4 @@ pub(super) fn sum_squares<T: Real>(values: &[T]) -> f64 {
     let mut sum = 0.0;
     add_squares(Varying(()), values, &mut sum);
     sum
-}
-
-kernel!(fn add_squares(plan: (), values: &[T], sum: &mut f64) = squares; tiny if true);
-
-#[inline(always)]
-fn squares<V: Vector>(zero: V, _: impl Plan<()>, values: &[V::Real], total: &mut f64) {
-    const CHAINS: usize = 4;
-    for block in values.chunks(64 * CHAINS * V::LANES) {
-        let (groups, mut sums) = (block.chunks_exact(CHAINS * V::LANES), [zero; CHAINS]);
-        let rest = groups.remainder();
-        for group in groups {
-            for (chain, sum) in sums.iter_mut().enumerate() {
-                let value = zero.load(&group[chain * V::LANES..][..V::LANES]);
-                *sum = value.mul_add(value, *sum);
-            }
-        }
-        spans!(V, rest.len(), |span| sums[0] = zero.read(rest, span).mul_add(zero.read(rest, span), sums[0]));
-        let sum = ((sums[0] + sums[1]) + (sums[2] + sums[3])).sum().as_f64();
-        // Gradients that need clipping may be too large to square in `f32`.
-        *total += if sum.is_finite() { sum } else { block.iter().map(|value| value.as_f64() * value.as_f64()).sum() };
-    }
 }

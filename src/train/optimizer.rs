@@ -3,8 +3,10 @@
 pub use super::custom::{Custom, TensorStep, Update};
 use super::gradient::{Gradient, Whole, has_factors, sum_squares};
 pub use super::rms_prop::{MeanSquare, RmsProp};
-pub use super::rules::{Descent, Moments, Rule, Velocity};
-use super::rules::{Slices, Step, largest_gradient, largest_rate, require};
+use super::rules::require;
+pub use super::rules::{Descent, Rule};
+pub use crate::kernel::training::optimizer::{Moments, Velocity};
+use crate::kernel::training::optimizer::{Slices, Step, largest_gradient, largest_rate};
 use crate::kernel::{Fixed, Varying};
 use crate::layer::Role;
 #[cfg(feature = "alloc")]

@@ -1,7 +1,8 @@
 //! Losses for targets that are quantities. Each is a mean over the outputs.
 
-use super::loss::{Loss, mean_of_terms, with_plain_numbers};
-use crate::kernel::Vector;
+use super::loss::{Loss, with_plain_numbers};
+use crate::kernel::simd::math::sign;
+use crate::kernel::training::loss::mean_of_terms;
 use crate::{Error, Real, Tensor, TensorShape};
 
 /// Mean squared error, PyTorch's `nn.MSELoss`.
@@ -47,13 +48,6 @@ impl Huber {
     pub const fn new(delta: f64) -> Self {
         Self { delta }
     }
-}
-
-/// -1, 0 or 1.
-#[inline(always)]
-pub(super) fn sign<V: Vector>(x: V) -> V {
-    let (zero, one) = (x.constant(0.0), x.constant(1.0));
-    V::select(zero.less(x), one, V::select(x.less(zero), -one, zero))
 }
 
 mean_of_terms!(squared, |y, target, _| ((y - target) * (y - target), (y - target) + (y - target)));

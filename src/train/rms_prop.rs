@@ -1,8 +1,9 @@
 //! RMSprop, with PyTorch's formulas.
 
 use super::optimizer::Optimizer;
-use super::rules::{Rule, Slices, Step, flushed, largest_gradient, negligible, require, take};
-use crate::kernel::{Element, Plan, Varying, Vector, kernel, spans};
+use super::rules::{Rule, require};
+use crate::kernel::training::optimizer::{RmsSettings as Settings, Slices, Step, normalise};
+use crate::kernel::{Plan, Varying};
 use crate::{Error, Real};
 use bytemuck::Pod;
 
@@ -27,14 +28,6 @@ pub type RmsProp = Optimizer<MeanSquare>;
 /// The rule of [`RmsProp`]. Each option keeps one more number for each parameter.
 #[derive(Clone, Copy, Debug)]
 pub struct MeanSquare<const MOMENTUM: bool = false, const CENTERED: bool = false>(Settings);
-
-#[derive(Clone, Copy, Debug)]
-struct Settings {
-    alpha: f64,
-    epsilon: f64,
-    momentum: Option<f64>,
-    is_centered: bool,
-}
 
 impl RmsProp {
     /// Moves each parameter by about `rate` a step, once the average has settled.
@@ -105,50 +98,4 @@ impl Settings {
         let are_shares = [self.alpha, self.momentum.unwrap_or(0.0)].iter().all(|share| (0.0..1.0).contains(share));
         require(are_shares && self.epsilon > 0.0, "alpha and momentum must be from 0 to below 1, and epsilon above 0")
     }
-}
-
-kernel!(fn normalise(plan: Settings, step: Step<T>, slices: Slices<T>) = with_mean_square);
-
-#[inline(always)]
-fn with_mean_square<V: Vector>(zero: V, plan: impl Plan<Settings>, step: Step<V::Real>, slices: Slices<V::Real>) {
-    let Settings { alpha, epsilon, momentum, is_centered } = plan.get();
-    let (values, gradient, [squares, velocities, means]) = match (momentum.is_some(), is_centered) {
-        (true, true) => slices.split(),
-        (false, false) => {
-            let (values, gradient, [squares]) = slices.split();
-            (values, gradient, [squares, &mut [], &mut []])
-        }
-        (has_momentum, _) => {
-            let (values, gradient, [squares, second]) = slices.split();
-            (values, gradient, if has_momentum { [squares, second, &mut []] } else { [squares, &mut [], second] })
-        }
-    };
-    // An average is negligible only beside epsilon, which the root of the square is added to.
-    let smallest_mean = zero.constant(negligible::<V::Real>().min(1e-15 * epsilon));
-    let smallest_square = zero.constant(negligible::<V::Real>().min(1e-14 * epsilon * epsilon));
-    let smallest_velocity = zero.constant(negligible::<V::Real>());
-    let largest = zero.constant(largest_gradient::<V::Real>());
-    // An epsilon that rounded to zero would give 0 / 0.
-    let epsilon = zero.constant(epsilon).at_least(zero.splat(V::Real::holding(1)));
-    let (old, new) = (zero.constant(alpha), zero.constant(1.0 - alpha));
-    let (rate, kept) = (zero.constant(-step.rate), zero.constant(momentum.unwrap_or(0.0)));
-    spans!(V, values.len(), |span| {
-        let value = zero.read(values, span);
-        let gradient = take(zero, &step, value, gradient, span);
-        let mut square = flushed(zero.read(squares, span).mul_add(old, gradient * gradient * new), smallest_square);
-        square.write(squares, span);
-        if is_centered {
-            let mean = flushed(zero.read(means, span).mul_add(old, gradient * new), smallest_mean);
-            mean.write(means, span);
-            // Rounding can take the variance of a steady gradient below zero.
-            square = (square - mean * mean).at_least(zero);
-        }
-        let mut direction = (gradient / (square.sqrt() + epsilon)).at_least(-largest).at_most(largest);
-        if momentum.is_some() {
-            let velocity = flushed(zero.read(velocities, span).mul_add(kept, direction), smallest_velocity);
-            direction = velocity.at_least(-largest).at_most(largest);
-            direction.write(velocities, span);
-        }
-        direction.mul_add(rate, value).write(values, span);
-    });
 }

@@ -4,7 +4,8 @@
 //! token's gradient lands in the next row from the table's start. Afterwards those rows of every job are added, in order,
 //! to the rows that they belong to. The norm and a step of plain SGD then visit only these, and leave them as zeros.
 
-use crate::kernel::{Varying, rows::add};
+use crate::kernel::Varying;
+use crate::kernel::elementwise::add;
 use crate::layer::Kind;
 use crate::network::buffer::Buffer;
 use crate::network::workers::{Job, move_gradient};

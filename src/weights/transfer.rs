@@ -2,7 +2,8 @@
 
 use super::source::Source;
 use super::tensors::{Stored, Weights};
-use crate::kernel::{matrix::PANEL, transpose_each};
+use crate::kernel::dense::PANEL;
+use crate::kernel::transpose_each;
 use crate::layer::{Description, Parameter, Role};
 use crate::{Error, Graph, Model, Real};
 use alloc::string::String;

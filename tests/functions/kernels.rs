@@ -4,7 +4,7 @@ use crate::instruction_sets::on_each;
 use crate::support::{Data, MILLION, around, assert_close, narrow, noise, widen};
 use shapewise::__kernel::norm::columns::{self, Columns, Statistics};
 use shapewise::__kernel::norm::rows::{self, Recorded, Rows};
-use shapewise::__kernel::{Varying, prelu, rows::scale_columns};
+use shapewise::__kernel::{Varying, activation::prelu, norm::scale::scale_columns};
 
 const EPSILON: f32 = 1e-5;
 

@@ -4,9 +4,14 @@ use crate::naive::{Trial, convolution, dense, transposed};
 use crate::sparse::Sparse;
 use crate::support::{narrow, noise};
 use crate::{Dice, after, plus, unset, written};
-use shapewise::__kernel::product::{long_product, product, product_from};
-use shapewise::__kernel::{Convolution, Matrix, Product, Slide, Start, Varying};
-use shapewise::__kernel::{depthwise, direct, picks, rows, single, transpose};
+use shapewise::__kernel::gemm::{gemm, gemm_from, long_gemm};
+use shapewise::__kernel::{Convolution, Gemm, Matrix, Slide, Start, Varying};
+use shapewise::__kernel::{
+    conv::{depthwise, direct, sparse},
+    dense::single,
+    layout::transpose,
+    reduce::rows,
+};
 
 fn trial(it: Convolution, samples: usize) -> Trial {
     let mut trial = Trial::new(it);
@@ -18,12 +23,12 @@ fn compare_products([samples, inputs, outputs]: [usize; 3]) {
     let Trial { x, dy, y, weights, bias, weight_gradient, .. } = &trial(dense(inputs, outputs), samples);
     let what = format!("{samples} x {inputs} x {outputs}");
     assert_gives!(format!("x W of {what}"), y, |T| written::<T>(y.len(), |y| {
-        let plan = Varying(Product::plain([inputs, 1], outputs, outputs));
-        long_product(plan, [samples, inputs], &narrow(x), &narrow(weights), y, Start::Bias(&narrow(bias)));
+        let plan = Varying(Gemm::plain([inputs, 1], outputs, outputs));
+        long_gemm(plan, [samples, inputs], &narrow(x), &narrow(weights), y, Start::Bias(&narrow(bias)));
     }));
     assert_gives!(format!("xᵀ dy of {what}"), plus(weights, weight_gradient), |T| after::<T>(weights, |sums| {
-        let plan = Varying(Product::plain([1, inputs], outputs, outputs));
-        long_product(plan, [inputs, samples], &narrow(x), &narrow(dy), sums, Start::Existing);
+        let plan = Varying(Gemm::plain([1, inputs], outputs, outputs));
+        long_gemm(plan, [inputs, samples], &narrow(x), &narrow(dy), sums, Start::Existing);
     }));
 }
 
@@ -92,14 +97,14 @@ fn compare_direct(it: Convolution, samples: usize) {
     let (x, pixels) = (padded(&it, x), y.len() / it.outputs);
     assert_gives!(format!("y of {samples} of {it:?}"), y, |T| written::<T>(y.len(), |y| {
         let plan = Varying(direct::outputs(&it));
-        product(plan, [pixels, it.fan_in()], &narrow(&x), &narrow(weights), y, Start::Bias(&narrow(bias)));
+        gemm(plan, [pixels, it.fan_in()], &narrow(&x), &narrow(weights), y, Start::Bias(&narrow(bias)));
     }));
     assert_gives!(format!("dW of {samples} of {it:?}"), plus(weights, weight_gradient), |T| after::<T>(
         weights,
         |sums| {
             let (plan, x, dy) = (direct::weight_gradient(&it), narrow(&x), narrow(dy));
             for stage in plan.stages(pixels).each() {
-                product_from(Varying(plan), [it.fan_in(), stage.end], stage.start, &x, &dy, sums, Start::Existing);
+                gemm_from(Varying(plan), [it.fan_in(), stage.end], stage.start, &x, &dy, sums, Start::Existing);
             }
         }
     ));
@@ -160,11 +165,11 @@ fn gradients_from_picks() {
         let (sparse, what) = (Sparse::new(it, samples), format!("{samples} of {it:?}"));
         let Trial { x, dx, weights, weight_gradient, .. } = &sparse.trial;
         assert_gives!(format!("dx of {what}"), dx, |T| written::<T>(dx.len(), |dx| sparse.with_picks(|picked| {
-            picks::input_gradient(Varying(it), picked, &narrow(weights), dx, &mut unset(picks::room(&it)));
+            sparse::input_gradient(Varying(it), picked, &narrow(weights), dx, &mut unset(sparse::scratch(&it)));
         })));
         let (x, expected) = (padded(&it.extended(), x), plus(weights, weight_gradient));
         assert_gives!(format!("dW of {what}"), expected, |T| after::<T>(weights, |sums| sparse.with_picks(|picked| {
-            picks::add_weight_gradient(Varying(it), &narrow(&x), picked, sums, &mut unset(picks::room(&it)));
+            sparse::add_weight_gradient(Varying(it), &narrow(&x), picked, sums, &mut unset(sparse::scratch(&it)));
         })));
     }
 }

@@ -5,9 +5,10 @@
 use crate::naive::{Trial, convolution, dense};
 use crate::support::{narrow, noise};
 use crate::{after, is_emulated, plus, sparse, unset, written};
-use shapewise::__kernel::convolution::{self, Room};
-use shapewise::__kernel::rows::{Channels, add_rows};
-use shapewise::__kernel::{By, Convolution, Fixed, Geometry, Method, PANEL, Sizes, Start, matrix};
+use shapewise::__kernel::conv;
+use shapewise::__kernel::reduce::rows::{Channels, add_rows};
+use shapewise::__kernel::{By, Convolution, Fixed, Geometry, Method, PANEL, Sizes, Start, dense};
+use shapewise::layer::Scratch;
 use shapewise::{Real, Shape1};
 
 fn each_batch(it: Convolution, batches: &[usize], compare: impl Fn(&Trial, &str)) {
@@ -32,13 +33,13 @@ fn compare_dense<const INPUTS: usize, const OUTPUTS: usize>(is_in_panels: bool) 
         let [weights, gradient] =
             [&trial.weights, &trial.weight_gradient].map(|it| stored::<By<INPUTS, OUTPUTS>, _>(it));
         assert_gives!(format!("y of {what}"), y, |T| written(y.len(), |y| {
-            matrix::multiply::<By<INPUTS, OUTPUTS>, T>(&narrow(x), &narrow(&weights), y, Start::Bias(&narrow(bias)));
+            dense::multiply::<By<INPUTS, OUTPUTS>, T>(&narrow(x), &narrow(&weights), y, Start::Bias(&narrow(bias)));
         }));
         assert_gives!(format!("dx of {what}"), dx, |T| written(dx.len(), |dx| {
-            matrix::multiply_by_transpose::<By<INPUTS, OUTPUTS>, T>(&narrow(dy), &narrow(&weights), dx);
+            dense::multiply_by_transpose::<By<INPUTS, OUTPUTS>, T>(&narrow(dy), &narrow(&weights), dx);
         }));
         assert_gives!(format!("dW of {what}"), plus(&weights, &gradient), |T| after(&weights, |sums| {
-            matrix::add_outer_products::<By<INPUTS, OUTPUTS>, T>(&narrow(x), &narrow(dy), sums);
+            dense::add_outer_products::<By<INPUTS, OUTPUTS>, T>(&narrow(x), &narrow(dy), sums);
         }));
         assert_gives!(format!("db of {what}"), plus(bias, &trial.bias_gradient), |T| after::<T>(bias, |sums| {
             add_rows(Fixed::<Channels<Shape1<OUTPUTS>>>::PLAN, &narrow(dy), sums);
@@ -84,8 +85,8 @@ dense! {
     dense_3_4099: 3 -> 4099 in ROWS;
 }
 
-pub fn room<T: Real>(room: Room, samples: usize) -> Vec<T> {
-    unset(samples * room.per_sample + room.shared)
+pub fn scratch<T: Real>(scratch: Scratch, samples: usize) -> Vec<T> {
+    unset(samples * scratch.per_sample + scratch.shared)
 }
 
 fn compare_convolution<G: Geometry>(method: Method) {
@@ -94,23 +95,23 @@ fn compare_convolution<G: Geometry>(method: Method) {
     each_batch(it, &[1, 2, 3, 7, 13, 33], |trial, what| {
         let (Trial { x, dy, y, dx, weights, bias, .. }, samples) = (trial, trial.samples());
         assert_gives!(format!("y of {what}"), y, |T| written(y.len(), |y| {
-            let room = &mut room(it.forward_room(), samples);
-            convolution::forward::<G, T>(&narrow(x), &narrow(weights), &narrow(bias), y, room);
+            let scratch = &mut scratch(it.forward_scratch(), samples);
+            conv::forward::<G, T>(&narrow(x), &narrow(weights), &narrow(bias), y, scratch);
         }));
         assert_gives!(format!("dx of {what}"), dx, |T| written(dx.len(), |dx| {
-            convolution::input_gradient::<G, T>(
+            conv::input_gradient::<G, T>(
                 &narrow(dy),
                 &narrow(weights),
                 dx,
-                &mut room(it.backward_room(), samples),
+                &mut scratch(it.backward_scratch(), samples),
             );
         }));
         assert_gives!(format!("dW of {what}"), plus(weights, &trial.weight_gradient), |T| after(weights, |sums| {
-            convolution::add_weight_gradient::<G, T>(
+            conv::add_weight_gradient::<G, T>(
                 &narrow(x),
                 &narrow(dy),
                 sums,
-                &mut room(it.backward_room(), samples),
+                &mut scratch(it.backward_scratch(), samples),
             );
         }));
     });
@@ -122,11 +123,11 @@ fn compare_sparse<G: Geometry>() {
     let sparse = sparse::Sparse::new(it, samples);
     let Trial { x, dx, weights, weight_gradient, .. } = &sparse.trial;
     assert_gives!("dx", dx, |T| written(dx.len(), |dx| sparse.with_picks(|picks| {
-        convolution::picked_input_gradient::<G, T>(picks, &narrow(weights), dx, &mut room(it.sparse_room(), samples));
+        conv::picked_input_gradient::<G, T>(picks, &narrow(weights), dx, &mut scratch(it.sparse_scratch(), samples));
     })));
     let before = noise("before", weights.len());
     assert_gives!("dW", plus(&before, weight_gradient), |T| after(&before, |sums| sparse.with_picks(|picks| {
-        convolution::add_picked_weight_gradient::<G, T>(&narrow(x), picks, sums, &mut room(it.sparse_room(), samples));
+        conv::add_picked_weight_gradient::<G, T>(&narrow(x), picks, sums, &mut scratch(it.sparse_scratch(), samples));
     })));
 }
 

@@ -3,12 +3,12 @@
 //! Every channel holds the same numbers, so that one exact sum serves for many.
 
 use crate::assert_on_each;
-use crate::layer_sizes::room;
+use crate::layer_sizes::scratch;
 use crate::naive::{Trial, convolution};
 use crate::support::{Data, MILLION};
-use crate::written;
-use shapewise::__kernel::convolution::{add_picked_weight_gradient, add_weight_gradient, forward};
-use shapewise::__kernel::{By, Convolution, Geometry, Method, Picks, Sizes, Start, matrix, picks::place};
+use crate::{unset, written};
+use shapewise::__kernel::conv::{self, add_picked_weight_gradient, add_weight_gradient, forward};
+use shapewise::__kernel::{By, Convolution, Geometry, Method, Picks, Sizes, Start, Varying, dense, pool::place};
 
 fn each_data(compare: impl Fn(Data, f64)) {
     [Data::Constant, Data::Offset].into_iter().for_each(|data| compare(data, data.product_tolerance()));
@@ -41,7 +41,7 @@ fn a_dense_layer_with_a_million_inputs() {
         for samples in [1, 3] {
             let (x, len) = (repeated(&x, samples), samples * OUTPUTS);
             assert_on_each(&format!("{samples} x {OUTPUTS} of {data:?}"), &vec![sum; len], tolerance, &|| {
-                written(len, |y| matrix::multiply::<By<MILLION, OUTPUTS>, f32>(&x, &weights, y, Start::ZERO))
+                written(len, |y| dense::multiply::<By<MILLION, OUTPUTS>, f32>(&x, &weights, y, Start::ZERO))
             });
         }
     }
@@ -58,7 +58,7 @@ fn a_dense_layer_with_a_million_outputs() {
         for samples in [1, 3] {
             let (dy, len) = (repeated(&dy, samples), samples * INPUTS);
             assert_on_each(&format!("{samples} x {INPUTS} of {data:?}"), &vec![sum; len], tolerance, &|| {
-                written(len, |dx| matrix::multiply_by_transpose::<By<INPUTS, MILLION>, f32>(&dy, &weights, dx))
+                written(len, |dx| dense::multiply_by_transpose::<By<INPUTS, MILLION>, f32>(&dy, &weights, dx))
             });
         }
     }
@@ -73,7 +73,7 @@ fn the_weight_gradient_of_a_million_samples() {
         let (x, dy) = (spread(&x, INPUTS), spread(&dy, OUTPUTS));
         assert_on_each(&format!("{INPUTS} x {OUTPUTS} of {data:?}"), &vec![sum; INPUTS * OUTPUTS], tolerance, &|| {
             let mut sums = vec![0.0; INPUTS * OUTPUTS];
-            matrix::add_outer_products::<By<INPUTS, OUTPUTS>, f32>(&x, &dy, &mut sums);
+            dense::add_outer_products::<By<INPUTS, OUTPUTS>, f32>(&x, &dy, &mut sums);
             sums
         });
     }
@@ -100,7 +100,7 @@ fn compare_weight_gradient<G: Geometry>(method: Method, one_channel: &Trial, tol
     let (x, dy) = (spread(&one_channel.x, it.inputs), spread(&one_channel.dy, it.outputs));
     assert_on_each(&format!("{method:?}"), &for_each_weight::<G>(one_channel), tolerance, &|| {
         let mut sums = vec![0.0; it.weight_count()];
-        add_weight_gradient::<G, f32>(&x, &dy, &mut sums, &mut room(it.backward_room(), 1));
+        add_weight_gradient::<G, f32>(&x, &dy, &mut sums, &mut scratch(it.backward_scratch(), 1));
         sums
     });
 }
@@ -113,7 +113,7 @@ fn compare_picked_gradient<G: Geometry>(one_channel: &Trial, tolerance: f64) {
     let picks = Picks { batch: &batch, len: batch.len(), count: MILLION };
     assert_on_each("picks", &for_each_weight::<G>(one_channel), tolerance, &|| {
         let mut sums = vec![0.0; it.weight_count()];
-        add_picked_weight_gradient::<G, f32>(&x, picks, &mut sums, &mut room(it.sparse_room(), 1));
+        add_picked_weight_gradient::<G, f32>(&x, picks, &mut sums, &mut scratch(it.sparse_scratch(), 1));
         sums
     });
 }
@@ -141,7 +141,23 @@ fn a_window_of_a_million_taps() {
         let (x, filter, sum) = factors(data);
         let (x, weights) = (spread(&x, 1), spread(&filter, 2));
         assert_on_each(&format!("{data:?}"), &[sum; 2], tolerance, &|| {
-            written(2, |y| forward::<Whole, f32>(&x, &weights, &[], y, &mut room(Whole::CONVOLUTION.forward_room(), 1)))
+            written(2, |y| {
+                forward::<Whole, f32>(&x, &weights, &[], y, &mut scratch(Whole::CONVOLUTION.forward_scratch(), 1))
+            })
         });
     });
+}
+
+#[test]
+fn the_bias_gradient_of_a_million_samples_behind_a_max_pool() {
+    for data in [Data::Constant, Data::Offset] {
+        // Each sample has one gradient and its index, in the place of three gradients.
+        let dy = data.values("dy", MILLION);
+        let batch = spread(&dy, 3);
+        assert_on_each(&format!("{data:?}"), &[dy.iter().sum()], 4e-7, &|| {
+            let (picks, mut sum) = (Picks { batch: &batch, len: 3, count: 1 }, vec![0.0]);
+            conv::add_picked_bias_gradient(Varying(1), picks, &mut sum, &mut unset(MILLION));
+            sum
+        });
+    }
 }

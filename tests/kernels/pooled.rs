@@ -1,10 +1,10 @@
 //! A convolution and its max pool as one pass, on random sizes and on constant ones.
 
-use crate::layer_sizes::room;
+use crate::layer_sizes::scratch;
 use crate::naive::{Trial, convolution};
 use crate::support::narrow;
 use crate::{Dice, instruction_sets, written};
-use shapewise::__kernel::pooled::{self, Pooled, PooledGeometry};
+use shapewise::__kernel::conv::pooled::{self, Pooled, PooledGeometry};
 use shapewise::__kernel::{Convolution, Geometry, Method, Pool, Slide, Varying};
 
 /// Each axis of the pool is its window and its stride.
@@ -50,7 +50,7 @@ fn any_sizes() {
                 &narrow(weights),
                 &narrow(bias),
                 y,
-                &mut room(both.room(), samples),
+                &mut scratch(both.scratch(), samples),
             );
         }));
     }
@@ -63,7 +63,13 @@ fn compare<G: PooledGeometry>(method: Method) {
         trial.grow_to(samples);
         let (Trial { x, weights, bias, .. }, expected) = (&trial, maxima(G::POOL, &trial.y));
         assert_gives!(format!("{samples} samples"), expected, |T| written(expected.len(), |y| {
-            pooled::forward::<G, T>(&narrow(x), &narrow(weights), &narrow(bias), y, &mut room(both.room(), samples));
+            pooled::forward::<G, T>(
+                &narrow(x),
+                &narrow(weights),
+                &narrow(bias),
+                y,
+                &mut scratch(both.scratch(), samples),
+            );
         }));
     }
 
@@ -77,7 +83,7 @@ fn compare<G: PooledGeometry>(method: Method) {
     assert!(expected.contains(&true));
     let kernel = || {
         written(expected.len(), |y| {
-            pooled::forward::<G, f32>(&narrow(&x), &narrow(&trial.weights), &[], y, &mut room(both.room(), 1));
+            pooled::forward::<G, f32>(&narrow(&x), &narrow(&trial.weights), &[], y, &mut scratch(both.scratch(), 1));
         })
     };
     for (set, y) in instruction_sets::on_each(kernel) {

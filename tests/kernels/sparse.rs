@@ -2,7 +2,7 @@
 
 use crate::naive::Trial;
 use crate::support::{narrow, noise};
-use shapewise::__kernel::{Convolution, Picks, picks::place};
+use shapewise::__kernel::{Convolution, Picks, pool::place};
 use shapewise::Real;
 
 pub struct Sparse {

@@ -6,8 +6,8 @@
 use super::softmax::Scores;
 use super::{Attention, Dropout, LANES, dropped};
 use crate::Real;
-use crate::kernel::rows::sum_row;
-use crate::kernel::sum::Sum;
+use crate::kernel::reduce::rows::sum_row;
+use crate::kernel::reduce::sum::Sum;
 use crate::kernel::{Plan, Vector, kernel, spans};
 use bytemuck::fill_zeroes;
 

@@ -2,8 +2,8 @@
 
 use crate::Real;
 use crate::kernel::Vector;
-use crate::kernel::math::exp;
-use crate::kernel::sum::Sum;
+use crate::kernel::reduce::sum::Sum;
+use crate::kernel::simd::math::exp;
 
 /// A row of `width` scores for each key. The width is a multiple of every vector's.
 pub struct Scores<'a, T> {

@@ -4,8 +4,8 @@
 //! its group.
 
 use super::{Normal, over_deviation, read_or};
-use crate::kernel::rows::{Channels, is_worth_specialising, sum_columns};
-use crate::kernel::sum::Sum;
+use crate::kernel::reduce::rows::{Channels, is_worth_specialising, sum_columns};
+use crate::kernel::reduce::sum::Sum;
 use crate::kernel::{Constant, HAS_SIMD, Plan, Scalar, Vector, kernel, max, spans};
 use crate::{Real, Shape};
 use core::marker::PhantomData;

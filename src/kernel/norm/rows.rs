@@ -5,8 +5,8 @@
 
 use super::{Normal, over_deviation, read_or};
 use crate::Real;
-use crate::kernel::rows::is_worth_specialising;
-use crate::kernel::sum::Sum;
+use crate::kernel::reduce::rows::is_worth_specialising;
+use crate::kernel::reduce::sum::Sum;
 use crate::kernel::{Constant, HAS_SIMD, Plan, Span, Vector, kernel, spans};
 use core::ops::Range;
 

@@ -1,10 +1,9 @@
 //! What makes a layer of a value and a slope.
 
 use super::Function;
-use crate::kernel::{Plan, Vector, spans};
 use crate::layer::options::ratio;
 use crate::layer::text::Text;
-use crate::layer::{Backward, Fault, Forward, Name, Reads};
+use crate::layer::{Backward, Fault, Forward, Name};
 use crate::{Real, Shape, fault};
 
 /// An activation as a value, so that the planner can move it.
@@ -21,14 +20,8 @@ pub(super) const fn coefficients(activation: Option<Activation>) -> [f64; 2] {
     if let Some(activation) = activation { activation.coefficients } else { [0.0; 2] }
 }
 
-/// A function of each number, a vector at a time, and its two passes on samples of the shape `S`.
-pub(super) trait Formula {
-    /// Which of `x` and `y` the slope uses. The other is not kept.
-    const READS: Reads;
-
-    fn value<V: Vector>(x: V, coefficients: [V; 2]) -> V;
-    fn slope<V: Vector>(x: V, y: V, coefficients: [V; 2]) -> V;
-
+/// The two passes of a [`Formula`](crate::kernel::activation::Formula) on samples of the shape `S`.
+pub(super) trait Passes {
     fn forward<S: Shape, T: Real>(coefficients: [f64; 2], pass: Forward<T>);
     fn backward<S: Shape, T: Real>(coefficients: [f64; 2], pass: Backward<T>);
 }
@@ -82,41 +75,7 @@ pub(super) const fn name(layer: &str, mut numbers: &[i128]) -> Name {
     name
 }
 
-/// `y = value(x)`. Without `x`, it works in place.
-#[inline(always)]
-pub(super) fn values<F: Formula, V: Vector>(
-    zero: V,
-    _: impl Plan<()>,
-    [a, b]: [V::Real; 2],
-    x: Option<&[V::Real]>,
-    y: &mut [V::Real],
-) {
-    let (x, coefficients) = (x.map(|x| &x[..y.len()]), [zero.splat(a), zero.splat(b)]);
-    spans!(V, y.len(), |span| F::value(zero.read(x.unwrap_or(y), span), coefficients).write(y, span));
-}
-
-/// `dx = dy slope(x, y)`
-#[inline(always)]
-pub(super) fn slopes<F: Formula, V: Vector>(
-    zero: V,
-    _: impl Plan<()>,
-    [a, b]: [V::Real; 2],
-    [x, y, dy]: [&[V::Real]; 3],
-    dx: &mut [V::Real],
-) {
-    let [x, y] = match F::READS {
-        Reads::Input => [x, x],
-        Reads::Output => [y, y],
-        _ => [x, y],
-    };
-    let (x, y, dx) = (&x[..dy.len()], &y[..dy.len()], &mut dx[..dy.len()]);
-    spans!(V, dy.len(), |span| {
-        let slope = F::slope(zero.read(x, span), zero.read(y, span), [zero.splat(a), zero.splat(b)]);
-        (zero.read(dy, span) * slope).write(dx, span);
-    });
-}
-
-/// Implements [`Formula`], with a kernel for each pass.
+/// Implements the formula, and its [`Passes`] with a kernel for each.
 macro_rules! formula {
     (
         $layer:ident, $reads:ident,
@@ -124,8 +83,6 @@ macro_rules! formula {
         |$slope_x:pat_param, $y:pat_param $(, $slope_coefficients:pat_param)?| $slope:expr
     ) => {
         impl Formula for $layer {
-            const READS: Reads = Reads::$reads;
-
             #[inline(always)]
             fn value<V: Vector>($x: V, _coefficients: [V; 2]) -> V {
                 $(let $coefficients = _coefficients;)?
@@ -137,22 +94,24 @@ macro_rules! formula {
                 $(let $slope_coefficients = _coefficients;)?
                 $slope
             }
+        }
 
+        impl Passes for $layer {
             #[inline(always)]
             fn forward<S: Shape, T: Real>([a, b]: [f64; 2], pass: Forward<T>) {
-                kernel! {
-                    fn apply(plan: (), coefficients: [T; 2], x: Option<&[T]>, y: &mut [T])
-                    = formula::values::<$layer, _>; tiny if y.len() <= TINY
-                }
+                activation_kernel!(apply = values of $layer);
                 apply(Fixed::<Elements<S>>::PLAN, [T::of(a), T::of(b)], pass.input(), pass.y);
             }
 
             #[inline(always)]
             fn backward<S: Shape, T: Real>([a, b]: [f64; 2], Backward { x, y, dy, dx, .. }: Backward<T>) {
-                kernel! {
-                    fn derive(plan: (), coefficients: [T; 2], x_y_dy: [&[T]; 3], dx: &mut [T])
-                    = formula::slopes::<$layer, _>; tiny if dx.len() <= TINY
-                }
+                activation_kernel!(derive = slopes of $layer);
+                // What the slope does not use is not kept.
+                let [x, y] = match Reads::$reads {
+                    Reads::Input => [x, x],
+                    Reads::Output => [y, y],
+                    _ => [x, y],
+                };
                 if let Some(dx) = dx {
                     derive(Fixed::<Elements<S>>::PLAN, [T::of(a), T::of(b)], [x, y, dy], dx);
                 }
@@ -167,7 +126,7 @@ macro_rules! formula {
 /// |---|---|
 /// | `coefficients`, `example` | For a layer with numbers in angle brackets: their [`Coefficients`], and some for its docs |
 /// | `increasing` | See [`Activation::is_increasing`](super::Activation::is_increasing) |
-/// | `reads` | See [`Formula::READS`] |
+/// | `reads` | Which of `x` and `y` the slope uses |
 /// | `value` | A closure of `x`, and of the coefficients if it needs them |
 /// | `slope` | A closure of `x` and `y`, and of the coefficients if it needs them |
 macro_rules! activations {
@@ -191,14 +150,14 @@ macro_rules! activations {
         /// The forward pass of the activation `A`, where the planner has moved it.
         pub(crate) fn forward<A: Constant<Option<Activation>>, S: Shape, T: Real>(pass: Forward<T>) {
             $(if const { matches!(A::VALUE, Some(Activation { function: Function::$layer, .. })) } {
-                <$layer as Formula>::forward::<S, T>(const { coefficients(A::VALUE) }, pass);
+                <$layer as Passes>::forward::<S, T>(const { coefficients(A::VALUE) }, pass);
             } else)* {}
         }
 
         /// Its backward pass.
         pub(crate) fn backward<A: Constant<Option<Activation>>, S: Shape, T: Real>(pass: Backward<T>) {
             $(if const { matches!(A::VALUE, Some(Activation { function: Function::$layer, .. })) } {
-                <$layer as Formula>::backward::<S, T>(const { coefficients(A::VALUE) }, pass);
+                <$layer as Passes>::backward::<S, T>(const { coefficients(A::VALUE) }, pass);
             } else)* {}
         }
     $(
@@ -240,12 +199,12 @@ macro_rules! activations {
 
             #[inline(always)]
             fn forward<T: Real>(pass: Forward<T>) {
-                <$layer as Formula>::forward::<In, T>(const { Self::COEFFICIENTS.values }, pass);
+                <$layer as Passes>::forward::<In, T>(const { Self::COEFFICIENTS.values }, pass);
             }
 
             #[inline(always)]
             fn backward<T: Real>(pass: Backward<T>) {
-                <$layer as Formula>::backward::<In, T>(const { Self::COEFFICIENTS.values }, pass);
+                <$layer as Passes>::backward::<In, T>(const { Self::COEFFICIENTS.values }, pass);
             }
         }
     )*};

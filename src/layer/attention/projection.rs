@@ -1,7 +1,7 @@
 //! The dense layer that gives each step its query, key and value.
 
 use crate::kernel::Start;
-use crate::kernel::matrix::{Sizes, is_in_panels, multiply, multiply_by_transpose};
+use crate::kernel::dense::{Sizes, is_in_panels, multiply, multiply_by_transpose};
 use crate::layer::dense::{WithLast, add_bias_gradient, add_weight_gradient, weights};
 use crate::layer::options::{LayerOption, Options};
 use crate::layer::{Backward, Forward, Layer, Layout, Name, Parameter, Reads};

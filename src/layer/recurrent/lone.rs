@@ -3,9 +3,9 @@
 use super::cell::{Cell, Step};
 use super::unroll::{HiddenWeight, InputWeight};
 use crate::Real;
-use crate::kernel::dispatch::{usual, widest};
-use crate::kernel::gates::{MOST_UNITS, Spread, Units, collect, multiply_spread, spread, vectors};
-use crate::kernel::matrix::{multiply, multiply_row};
+use crate::kernel::dense::{multiply, multiply_row};
+use crate::kernel::recurrent::{MOST_UNITS, Spread, Units, collect, multiply_spread, spread, vectors};
+use crate::kernel::simd::dispatch::{usual, widest};
 use crate::kernel::{Start, Vector};
 use crate::layer::{Parameters, split_off};
 use bytemuck::{cast_slice_mut, zeroed};

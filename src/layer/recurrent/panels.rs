@@ -1,11 +1,11 @@
-//! Copies of `W_hh` in [panels](crate::kernel::matrix).
+//! Copies of `W_hh` in [panels](crate::kernel::dense).
 //!
 //! A product gathers the columns of a wide matrix as it goes, which many rows repay. A time step has few rows, but all
 //! steps use the same matrix, so it is gathered once for them all.
 
 use crate::Real;
-use crate::kernel::elementwise::{Columns, take_columns};
-use crate::kernel::matrix::{PANEL, Sizes};
+use crate::kernel::dense::{PANEL, Sizes};
+use crate::kernel::layout::columns::{Columns, take_columns};
 use crate::kernel::{HAS_SIMD, Varying, transpose};
 use core::marker::PhantomData;
 

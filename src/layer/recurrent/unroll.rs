@@ -22,9 +22,9 @@
 use super::cell::{Cell, Step, StepBack};
 use super::lone;
 use super::panels::{Packed, pack, pack_transpose};
-use crate::kernel::dispatch::{DETECTS, usual};
-use crate::kernel::gates::MOST_UNITS;
-use crate::kernel::matrix::{Sizes, Transposed, add_outer_products, multiply, multiply_by_transpose};
+use crate::kernel::dense::{Sizes, Transposed, add_outer_products, multiply, multiply_by_transpose};
+use crate::kernel::recurrent::MOST_UNITS;
+use crate::kernel::simd::dispatch::{DETECTS, usual};
 use crate::kernel::{Constant, Fixed, Plan, Start, Vector};
 use crate::layer::dense::add_bias_gradient;
 use crate::layer::{Backward, Forward, Memory, Scratch, TAKES_BLOCKS, aligned, split_off};

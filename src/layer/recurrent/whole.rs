@@ -7,7 +7,8 @@
 //! A sequence starts from a blank state. A frame goes on from the frame before: the steps of all frames are one run.
 
 use super::{Recurrent, cell::Cell, unroll};
-use crate::kernel::{Varying, rows::add};
+use crate::kernel::Varying;
+use crate::kernel::elementwise::add;
 use crate::layer::{Backward, Context, Forward, Memory, Parameter, Parameters, Scratch, Trainable, aligned, split_off};
 use crate::{Real, Shape};
 use bytemuck::fill_zeroes;

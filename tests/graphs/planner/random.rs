@@ -1,6 +1,6 @@
 //! Random graphs of real layers on a few shapes, with blocks inside blocks.
 
-use shapewise::__kernel::pooled::PooledGeometry;
+use shapewise::__kernel::conv::pooled::PooledGeometry;
 use shapewise::__kernel::{Convolution, Geometry, Pool};
 use shapewise::__plan::walk::{called_backward, called_forward, forward_pooled, sparse_backward};
 use shapewise::__private::Kind;

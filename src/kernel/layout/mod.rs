@@ -1,0 +1,7 @@
+//! Moving numbers about, and finding them in memory.
+
+pub mod broadcast;
+pub mod columns;
+pub mod resample;
+pub mod transpose;
+pub mod walk;
