@@ -15,7 +15,7 @@
 //! | To | Start at |
 //! |---|---|
 //! | Declare a network | [`network!`], [`Mlp`], and layers such as [`Dense`], [`Conv`] and [`Lstm`] |
-//! | Predict, stream, save and load | [`Model`] |
+//! | Predict, stream, save and load | [`Model`], and [`Prepared`] to predict faster |
 //! | Train | `Trainer`, or [`Tape`] for a loop of your own with no heap, and `BatchTape` for one on batches |
 //! | Compute with numbers | [`Tensor`] |
 //! | Write a layer or a loss | [`layer::typed::TypedLayer`], [`layer::Layer`], [`Loss`] |
@@ -78,8 +78,8 @@ pub use nalgebra;
 #[cfg(feature = "alloc")]
 pub use network::{BatchGradient, BatchOutput, BatchOutputGradient, BatchPass, BatchTape};
 pub use network::{
-    Gradients, Graph, Init, LayerView, LossGradient, Mlp, Model, Named, Network, Output, OutputGradient, Pass, State,
-    Summary, Tape, Workspace,
+    Gradients, Graph, Init, LayerView, LossGradient, Mlp, Model, Named, Network, Output, OutputGradient, Pass,
+    Prepared, State, Summary, Tape, Workspace,
 };
 #[cfg(feature = "image")]
 pub use plot::save_sheet;
@@ -99,7 +99,10 @@ pub mod prelude {
     pub use crate::{Adam, AdamW, BinaryCrossEntropy, CrossEntropy, Huber, Loss, Mae, Mse, RmsProp, Scaled, Sgd};
     #[cfg(feature = "alloc")]
     pub use crate::{BatchTape, Trainer, Weights, data::prelude::*};
-    pub use crate::{Gradients, Graph, Init, Mlp, Model, Network, State, Tape, Workspace, include_model, network};
+    pub use crate::{
+        Gradients, Graph, Init, Mlp, Model, Network, Prepared, State, Tape, Workspace, include_model, include_prepared,
+        network,
+    };
     pub use crate::{
         Real, ReshapeAny, Shape, Shape1, Shape2, Shape3, Shape4, Tensor, Tensor1, Tensor2, Tensor3, Tensor4,
         TensorShape, Token, Tokens,

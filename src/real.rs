@@ -55,3 +55,25 @@ macro_rules! real {
 }
 real!(f32);
 real!(f64);
+
+/// One of some numbers as an `f64`. A `const fn` cannot call [`Real::as_f64`], so this goes through the bits.
+#[inline(always)]
+pub(crate) const fn get<T: Real>(values: &[T], index: usize) -> f64 {
+    let words: &[u32] = bytemuck::must_cast_slice(values);
+    if T::IS_DOUBLE {
+        f64::from_bits(words[2 * index] as u64 | (words[2 * index + 1] as u64) << 32)
+    } else {
+        f32::from_bits(words[index]) as f64
+    }
+}
+
+/// The reverse of [`get`].
+#[inline(always)]
+pub(crate) const fn set<T: Real>(values: &mut [T], index: usize, value: f64) {
+    let words: &mut [u32] = bytemuck::must_cast_slice_mut(values);
+    if T::IS_DOUBLE {
+        (words[2 * index], words[2 * index + 1]) = (value.to_bits() as u32, (value.to_bits() >> 32) as u32);
+    } else {
+        words[index] = (value as f32).to_bits();
+    }
+}

@@ -71,6 +71,15 @@ fn prediction_in_a_workspace_and_streaming_never_allocate() {
 }
 
 #[test]
+fn nor_does_a_prepared_model() {
+    let (model, mut workspace) = (Sound::init(1), Workspace::boxed());
+    let (mut prepared, mut outputs) = (model.prepare(), [Tensor::zeros(); 99]);
+    assert_eq!(allocated(|| prepared.update(&model)), 0);
+    assert_eq!(allocated(|| prepared.predict_with(&mut workspace, &Tensor::filled(0.5))), 0);
+    assert_eq!(allocated(|| prepared.steps(&mut State::new(), &[Tensor::filled(0.5); 99], &mut outputs)), 0);
+}
+
+#[test]
 fn attention_streams_past_the_end_of_its_cache_without_allocating() {
     network! {
         struct Writer: Token -> Shape1<4> { Embedding<3, 4>, Positions<3, 4>, TransformerEncoderLayer<4, 2, 5, Causal, Cache<3>> }

@@ -79,8 +79,12 @@ def prepare_during(builds: list[subprocess.Popen[bytes]], waiting: deque[Network
 
 def compare(network: Network, trials: list[Trial], limit: float, verbose: bool) -> list[tuple[str, float]]:
     """Prints a row for each cell, and returns the cells with their ratios."""
-    ratios = []
-    for cell, (our_time, work) in ours.run(network.name).items():
+    ratios, results = [], ours.run(network.name)
+    for cell, (our_time, work) in results.items():
+        if cell.endswith(" unprepared"):
+            continue
+        unprepared = results.get(f"{cell} unprepared")
+        start = f"| {network.name} | {cell} | {figure(unprepared[0]) if unprepared else ''} | {figure(our_time)} |"
         times = sorted((trial.measure(), trial.peer, trial.way) for trial in trials if trial.cell == cell)
         if verbose:
             note(
@@ -88,14 +92,11 @@ def compare(network: Network, trials: list[Trial], limit: float, verbose: bool) 
                 + "; ".join(f"{peer} {way}".strip() + f" {it:.4g}" for it, peer, way in times)
             )
         if not times or times[0][0] == float("inf"):
-            print(f"| {network.name} | {cell} | {our_time:.4g} | | None ran | | |", flush=True)
+            print(f"{start} | None ran | | |", flush=True)
             continue
         their_time, peer, _ = times[0]
         ratio, share = their_time / our_time, work * (3 if cell.startswith("train") else 1) / our_time / limit
-        print(
-            f"| {network.name} | {cell} | {figure(our_time)} | {figure(their_time)} | {peer} | {ratio:.2f} | {share:.0%} |",
-            flush=True,
-        )
+        print(f"{start} {figure(their_time)} | {peer} | {ratio:.2f} | {share:.0%} |", flush=True)
         ratios.append((f"{network.name}, {cell}", ratio))
     return ratios
 
@@ -143,10 +144,9 @@ def main() -> None:
     note(f"Built in {time.perf_counter() - start:.0f} s.")
 
     limit, ratios = ours.run("limit")[""][0], dict[str, float]()
-    print(
-        f"| Network | Cell | Ours, µs | Best peer, µs | Peer | Ratio | Of the FMA limit of {limit / 500:.0f} GFLOP/s |"
-    )
-    print("|---|---|--:|--:|---|--:|--:|")
+    share = f"Of the FMA limit of {limit / 500:.0f} GFLOP/s"
+    print(f"| Network | Cell | Unprepared, µs | Ours, µs | Best peer, µs | Peer | Ratio | {share} |")
+    print("|---|---|--:|--:|--:|---|--:|--:|")
     while ready or waiting:
         network, predictions, trials = ready.popleft() if ready else prepare(waiting.popleft())
         if arguments.rtneural and network in for_rtneural:

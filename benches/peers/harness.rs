@@ -34,20 +34,46 @@ fn assert_agrees<S: shapewise::TensorShape>(name: &str, cell: &str, ours: &[Tens
     }
 }
 
-pub fn predict<N: Network, const BATCH: usize>(name: &str) {
-    let cell = format!("predict {BATCH}");
-    let (model, inputs) = load::<N>(name, &cell);
-    let mut outputs = vec![Tensor::zeros(); BATCH];
-    let time = best(BATCH, || {
-        if const { BATCH == 1 } {
-            black_box(&mut outputs)[0] = black_box(&model).predict(black_box(&inputs[0]));
-        } else {
-            black_box(&model).predict_batch(black_box(&inputs), black_box(&mut outputs));
+/// Declares the two ways to predict, for a model as `$ready` leaves it. What they report has the `$suffix`.
+macro_rules! predictions {
+    ($predict:ident, $stream:ident, $suffix:literal, |$model:ident| $ready:expr) => {
+        pub fn $predict<N: Network, const BATCH: usize>(name: &str) {
+            let cell = format!("predict {BATCH}");
+            let ($model, inputs) = load::<N>(name, &cell);
+            let (model, mut outputs) = ($ready, vec![Tensor::zeros(); BATCH]);
+            let time = best(BATCH, || {
+                if const { BATCH == 1 } {
+                    black_box(&mut outputs)[0] = black_box(&model).predict(black_box(&inputs[0]));
+                } else {
+                    black_box(&model).predict_batch(black_box(&inputs), black_box(&mut outputs));
+                }
+            });
+            assert_agrees(name, &cell, &outputs);
+            report::<N>(name, &(cell + $suffix), time);
         }
-    });
-    assert_agrees(name, &cell, &outputs);
-    report::<N>(name, &cell, time);
+
+        pub fn $stream<N: Network<Input = Shape1<1>, Output = Shape1<1>>, const BLOCK: usize>(name: &str) {
+            let cell = format!("stream {BLOCK}");
+            let ($model, inputs) = load::<N>(name, &cell);
+            let (model, mut state) = ($ready, Box::new(State::new()));
+            let mut play = |outputs: &mut [Tensor1<1>]| {
+                for (x, y) in inputs.chunks_exact(BLOCK).zip(outputs.chunks_exact_mut(BLOCK)) {
+                    if const { BLOCK == 1 } {
+                        black_box(y)[0] = black_box(&model).step(black_box(&mut state), black_box(&x[0]));
+                    } else {
+                        black_box(&model).steps(black_box(&mut state), black_box(x), black_box(y));
+                    }
+                }
+            };
+            let mut outputs = vec![Tensor::zeros(); inputs.len()];
+            play(&mut outputs);
+            assert_agrees(name, &cell, &outputs);
+            report::<N>(name, &(cell + $suffix), best(inputs.len(), || play(&mut outputs)));
+        }
+    };
 }
+predictions!(predict, stream, "", |model| model.prepare());
+predictions!(predict_unprepared, stream_unprepared, " unprepared", |model| model);
 
 pub fn train<N: Network, Y: Sync, const BATCH: usize>(name: &str, loss: impl Loss<N::Output, Y>, target: fn(usize) -> Y) {
     let cell = format!("train {BATCH}");
@@ -55,25 +81,6 @@ pub fn train<N: Network, Y: Sync, const BATCH: usize>(name: &str, loss: impl Los
     let (mut trainer, targets) = (Trainer::new(loss, Sgd::new(RATE)), (0..BATCH).map(target).collect::<Vec<_>>());
     let time = best(BATCH, || _ = black_box(trainer.step(black_box(&mut model), black_box(&inputs), black_box(&targets)).unwrap()));
     report::<N>(name, &cell, time);
-}
-
-pub fn stream<N: Network<Input = Shape1<1>, Output = Shape1<1>>, const BLOCK: usize>(name: &str) {
-    let cell = format!("stream {BLOCK}");
-    let (model, inputs) = load::<N>(name, &cell);
-    let mut state = Box::new(State::new());
-    let mut play = |outputs: &mut [Tensor1<1>]| {
-        for (x, y) in inputs.chunks_exact(BLOCK).zip(outputs.chunks_exact_mut(BLOCK)) {
-            if const { BLOCK == 1 } {
-                black_box(y)[0] = black_box(&model).step(black_box(&mut state), black_box(&x[0]));
-            } else {
-                black_box(&model).steps(black_box(&mut state), black_box(x), black_box(y));
-            }
-        }
-    };
-    let mut outputs = vec![Tensor::zeros(); inputs.len()];
-    play(&mut outputs);
-    assert_agrees(name, &cell, &outputs);
-    report::<N>(name, &cell, best(inputs.len(), || play(&mut outputs)));
 }
 
 /// The inputs are `[step][sequence]`.

@@ -32,10 +32,11 @@ def shape(sizes: tuple[int, ...]) -> str:
 def program(network: Network) -> str:
     name, output = network.name, network.output_shape()
     loss = "Mse, |_| Tensor::filled(0.5)" if network.regresses else f"CrossEntropy, |index| index % {output[0]}"
-    calls = [f'stream::<Net, {block}>("{name}")' for block in network.blocks]
+    ways = ["", "_unprepared"]
+    calls = [f'stream{way}::<Net, {block}>("{name}")' for block in network.blocks for way in ways]
     for batch in network.batches:
         if not network.blocks:
-            calls += [f'predict::<Net, {batch}>("{name}")']
+            calls += [f'predict{way}::<Net, {batch}>("{name}")' for way in ways]
         if network.trains and network.recurrent:
             calls += [f'train_on_sequences::<Net, {batch}>("{name}")']
         elif network.trains:

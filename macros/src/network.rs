@@ -97,6 +97,7 @@ pub fn expand(
                 type Outputs = __Outputs;
                 type Plan<const __LAYERS: usize> = __p::Planned<Self, __Inputs, __NODES, __LAYERS>;
                 type Block<__T: #root::Real> = [__T; __SIZES.block];
+                type PreparedBlock<__T: #root::Real> = [__T; __SIZES.prepared_block];
                 type PredictionArena<__T: #root::Real> = [__T; __SIZES.prediction_arena];
                 type TrainingArena<__T: #root::Real> = [__T; __SIZES.training_arena];
                 type State<__T: #root::Real> = [__T; __SIZES.state];

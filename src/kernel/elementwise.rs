@@ -14,7 +14,6 @@ pub struct Elements<S>(PhantomData<S>);
 impl<S: Shape> Constant<()> for Elements<S> {
     const VALUE: () = ();
     const SMALL: bool = S::LEN <= TINY;
-    const WIDE: bool = S::LEN.is_multiple_of(16);
 }
 
 /// What is done with each pair of numbers.

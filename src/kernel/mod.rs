@@ -21,11 +21,14 @@ pub(crate) mod layout;
 
 pub(crate) mod gemm;
 
-pub(crate) mod dense;
+pub(crate) mod packed;
 
+pub(crate) mod dense;
 pub(crate) mod pool;
 
 pub(crate) mod conv;
+
+pub(crate) mod fused;
 
 pub(crate) mod activation;
 pub(crate) mod attention;
@@ -58,13 +61,15 @@ pub mod internals {
             }
         )*};
     }
-    expose!(activation attention conv dense gemm layout norm pool reduce);
+    expose!(activation attention conv dense fused gemm layout norm packed pool reduce);
 }
 
+#[inline(always)]
 pub(crate) const fn max(a: usize, b: usize) -> usize {
     if a > b { a } else { b }
 }
 
+#[inline(always)]
 pub(crate) const fn min(a: usize, b: usize) -> usize {
     if a < b { a } else { b }
 }

@@ -19,6 +19,21 @@ macro_rules! cell_kernel {
 }
 pub(crate) use cell_kernel;
 
+/// Runs some work on a cell of so many units as a function of its own, on the `$usual` vector of `T` or on a wider one.
+macro_rules! on_vectors {
+    ($units:expr, $usual:ident, |$zero:ident| $work:expr) => {
+        // The widest vectors, of 64 bytes, take longer to divide and to load across cache lines. Several whole ones repay that.
+        if const { $units * size_of::<T>() > 64 && ($units * size_of::<T>()).is_multiple_of(64) }
+            && let Some(widest) = $crate::kernel::simd::dispatch::widest::<T>()
+        {
+            widest.outline(#[inline(always)] move |$zero| $work);
+        } else {
+            $usual.outline(#[inline(always)] move |$zero| $work);
+        }
+    };
+}
+pub(crate) use on_vectors;
+
 /// The sizes of a cell.
 pub trait Units {
     const UNITS: usize;

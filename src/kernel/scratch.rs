@@ -29,12 +29,14 @@ impl Scratch {
         Self::new(max(self.per_sample, other.per_sample), max(self.shared, other.shared)).aligned()
     }
 
+    #[inline]
     pub(crate) const fn total(self, samples: usize) -> usize {
         samples.saturating_mul(self.per_sample).saturating_add(self.shared)
     }
 }
 
 /// Rounds a length up so that whatever follows it starts on a cache line.
+#[inline(always)]
 pub(crate) const fn aligned(len: usize) -> usize {
     len.next_multiple_of(16)
 }

@@ -1,5 +1,6 @@
 //! Batch normalisation.
 
+use super::kind::Norm;
 use super::options::{LayerOption, Options};
 use super::pass::split_off;
 use super::{Backward, Context, Fault, Forward, Kind, Layer, Memory, Name, Parameter, Reads, Role, Scratch, aligned};
@@ -69,7 +70,11 @@ impl<In: Shape, const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> 
             .or(Self::OPTIONS.fault(Options::EPSILON | Options::MOMENTUM | Options::NO_AFFINE))
     };
     const MIXES_SAMPLES: bool = true;
-    const KIND: Kind = Kind::BatchNorm;
+    const KIND: Kind = Kind::BatchNorm(Norm {
+        channels: C,
+        is_affine: !Self::OPTIONS.has(Options::NO_AFFINE),
+        epsilon: Some(Self::OPTIONS.epsilon()),
+    });
 
     #[inline(always)]
     fn forward<T: Real>(pass: Forward<T>) {

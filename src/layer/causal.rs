@@ -24,14 +24,7 @@ impl<G: Geometry> Sizes for OnWindows<G> {
 }
 
 impl<G: Geometry> Geometry for OnWindows<G> {
-    /// The windows lie end to end, as a signal over which the window moves by its own length.
-    const CONVOLUTION: Convolution = {
-        let columns = G::CONVOLUTION.columns;
-        Convolution {
-            columns: Slide::new(columns.output() * columns.taps, columns.taps, columns.taps),
-            ..G::CONVOLUTION
-        }
-    };
+    const CONVOLUTION: Convolution = G::CONVOLUTION.on_gathered_windows();
 }
 
 impl<G: Geometry> OnWindows<G> {
@@ -58,12 +51,25 @@ pub const fn memory<G: Geometry>() -> Memory {
 
 #[inline(always)]
 pub fn forward<G: Geometry, T: Real>(Forward { parameters, x, y, tape, state, mut scratch, context, .. }: Forward<T>) {
-    let frame_len = const { G::CONVOLUTION.columns.input * G::CONVOLUTION.inputs };
     let windows_len = OnWindows::<G>::LEN;
     let windows = match context.recording {
         true => &mut tape[..context.samples * windows_len],
         false => split_off(&mut scratch, context.samples, windows_len),
     };
+    gather_all::<G, T>(x, state, &context, windows);
+    let [weight, bias] = parameters.tensors();
+    if const { OnWindows::<G>::HAS_GROUPS } {
+        conv::forward::<OnWindows<G>, T>(windows, weight, bias, y, scratch);
+    } else {
+        multiply::<OnWindows<G>, T>(windows, weight, y, Start::Bias(bias));
+    }
+}
+
+/// Copies out the windows of a batch of frames, and advances the state past them.
+#[inline(always)]
+pub fn gather_all<G: Geometry, T: Real>(x: &[T], state: &mut [T], context: &Context, windows: &mut [T]) {
+    let frame_len = const { G::CONVOLUTION.columns.input * G::CONVOLUTION.inputs };
+    let windows_len = OnWindows::<G>::LEN;
     if const { TAKES_BLOCKS } && context.samples > 1 && context.sequences == 1 {
         take_block::<G, T>(state, x, windows);
     } else {
@@ -76,12 +82,6 @@ pub fn forward<G: Geometry, T: Real>(Forward { parameters, x, y, tape, state, mu
                 *cursor = T::holding(remember::<G, T>(ring, oldest, frame) as u32);
             }
         }
-    }
-    let [weight, bias] = parameters.tensors();
-    if const { OnWindows::<G>::HAS_GROUPS } {
-        conv::forward::<OnWindows<G>, T>(windows, weight, bias, y, scratch);
-    } else {
-        multiply::<OnWindows<G>, T>(windows, weight, y, Start::Bias(bias));
     }
 }
 

@@ -3,10 +3,10 @@
 use super::dense::add_bias_gradient;
 use super::options::{LayerOption, Options, rank_fault};
 use super::visit::{Position, Sparse, Visitor};
-use super::{Backward, Fault, Forward, Framing, Kind, Layer, Memory, Name, Parameter, Reads, aligned, causal};
+use super::{Backward, Fault, Forward, Framing, Kind, Layer, Memory, Name, Parameter, Reads, causal};
 use crate::kernel::Fixed;
-use crate::kernel::conv::pooled::{self, PooledGeometry};
 use crate::kernel::conv::{self, Convolution, Geometry, Picks};
+use crate::kernel::fused::{Form, Linear};
 use crate::kernel::reduce::rows::Channels;
 use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;
@@ -144,6 +144,15 @@ impl<In: Shape, F: Filters> Shape for Convolved<In, F> {
         In::DIMS.resized(F::CHANNELS[1], Self::CONVOLUTION.rows.output(), Self::CONVOLUTION.columns.output());
 }
 
+/// The weights of a convolution of a picture or a signal, and a bias of so many channels.
+pub(super) const fn parameters(it: &Convolution, rank: usize, channels: usize, options: &Options) -> [Parameter; 2] {
+    let weight = match rank {
+        3 => Parameter::new("weight", &[it.outputs, it.group()[0], it.rows.taps, it.columns.taps]),
+        _ => Parameter::new("weight", &[it.outputs, it.group()[0], it.columns.taps]),
+    };
+    [weight.outputs_last().random(it.fan_in()), options.bias(Parameter::new("bias", &[channels]).random(it.fan_in()))]
+}
+
 pub(super) const fn groups_fault(groups: usize, inputs: usize, outputs: usize) -> Fault {
     fault!(
         groups == 0 || !inputs.is_multiple_of(groups) || !outputs.is_multiple_of(groups) =>
@@ -167,27 +176,19 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
         F::OPTIONS.name_window(name, In::DIMS, [it.rows, it.columns], [1, 1])
     };
 
-    const PARAMETERS: &'static [Parameter] = {
-        &[
-            match (F::RANK, F::CHANNELS[1], Self::CONVOLUTION.group()[0]) {
-                (3, outputs, inputs) => Parameter::new("weight", &[outputs, inputs, F::TAPS[0], F::TAPS[1]]),
-                (_, outputs, inputs) => Parameter::new("weight", &[outputs, inputs, F::TAPS[1]]),
-            }
-            .outputs_last()
-            .random(Self::CONVOLUTION.fan_in()),
-            Parameter::new("bias", &[F::CHANNELS[1]])
-                .random(Self::CONVOLUTION.fan_in())
-                .only_if(!F::OPTIONS.has(Options::NO_BIAS)),
-        ]
-    };
+    const PARAMETERS: &'static [Parameter] = &parameters(&Self::CONVOLUTION, F::RANK, F::CHANNELS[1], &F::OPTIONS);
 
     const MEMORY: Memory = match Self::CONVOLUTION {
         _ if Self::STREAMS => causal::memory::<Self>(),
         it => Memory { scratch: it.forward_scratch(), training_scratch: it.backward_scratch(), ..Memory::NONE },
     };
 
-    const KIND: Kind = Kind::Convolution {
-        sizes: if Self::STREAMS { None } else { Some(&Self::CONVOLUTION) },
+    const KIND: Kind = Kind::Linear {
+        layer: &Linear {
+            sizes: Self::CONVOLUTION,
+            form: if Self::STREAMS { Form::Causal } else { Form::Convolution },
+            has_bias: !F::OPTIONS.has(Options::NO_BIAS),
+        },
         sparse_scratch: if !Self::STREAMS && Self::CONVOLUTION.takes_picks() {
             Some(Self::CONVOLUTION.sparse_scratch())
         } else {
@@ -274,14 +275,6 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
             }
         }
     }
-}
-
-/// The forward pass of a convolution and its max pool together. The parameters are the convolution's.
-#[inline(never)]
-pub fn forward_pooled<G: PooledGeometry, T: Real>(Forward { parameters, x, y, scratch, .. }: Forward<T>) {
-    let count = const { G::CONVOLUTION.weight_count() };
-    let (weight, bias) = parameters.block.split_at(aligned(count));
-    pooled::forward::<G, T>(x, &weight[..count], bias, y, scratch);
 }
 
 macro_rules! convolution {

@@ -1,10 +1,11 @@
 //! Transposed convolution over pictures and signals: a convolution with its passes swapped.
 
-use super::conv::groups_fault;
+use super::conv::{groups_fault, parameters};
 use super::dense::add_bias_gradient;
 use super::options::{LayerOption, Options, rank_fault};
-use super::{Backward, Fault, Forward, Framing, Layer, Memory, Name, Parameter, Reads};
+use super::{Backward, Fault, Forward, Framing, Kind, Layer, Memory, Name, Parameter, Reads};
 use crate::kernel::conv::{self, Convolution, Geometry};
+use crate::kernel::fused::{Form, Linear};
 use crate::shape::Slide;
 use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;
@@ -128,18 +129,15 @@ impl<In: Shape, F: TransposedFilters> Transposed<In, F> {
             .option(ends_in_gap, Name::new("Same", &[]))
     };
 
-    const PARAMETERS: &'static [Parameter] = {
-        &[
-            match (F::RANK, F::CHANNELS[0], Self::CONVOLUTION.group()[0]) {
-                (3, inputs, outputs) => Parameter::new("weight", &[inputs, outputs, F::TAPS[0], F::TAPS[1]]),
-                (_, inputs, outputs) => Parameter::new("weight", &[inputs, outputs, F::TAPS[1]]),
-            }
-            .outputs_last()
-            .random(Self::CONVOLUTION.fan_in()),
-            Parameter::new("bias", &[F::CHANNELS[1]])
-                .random(Self::CONVOLUTION.fan_in())
-                .only_if(!F::OPTIONS.has(Options::NO_BIAS)),
-        ]
+    const PARAMETERS: &'static [Parameter] = &parameters(&Self::CONVOLUTION, F::RANK, F::CHANNELS[1], &F::OPTIONS);
+
+    const KIND: Kind = Kind::Linear {
+        layer: &Linear {
+            sizes: Self::CONVOLUTION,
+            form: Form::Transposed,
+            has_bias: !F::OPTIONS.has(Options::NO_BIAS),
+        },
+        sparse_scratch: None,
     };
 
     const MEMORY: Memory = Memory {
@@ -236,6 +234,7 @@ macro_rules! transposed {
             const MULTIPLY_ADDS: usize = In::LEN.saturating_mul(Transposed::<In, Self>::CONVOLUTION.fan_in());
             const MEMORY: Memory = Transposed::<In, Self>::MEMORY;
             const READS: Reads = Reads::InputToLearn;
+            const KIND: Kind = Transposed::<In, Self>::KIND;
             const FAULT: Fault = Transposed::<In, Self>::FAULT;
             const FRAMING: Framing = Transposed::<In, Self>::FRAMING;
 

@@ -1,9 +1,10 @@
 //! The fully connected layer.
 
 use super::options::{LayerOption, Options};
-use super::{Backward, Context, Fault, Forward, Layer, Layout, Name, Parameter, Reads};
+use super::{Backward, Context, Fault, Forward, Kind, Layer, Layout, Name, Parameter, Reads};
 use crate::kernel::dense::factors::Factors;
 use crate::kernel::dense::{By, Sizes, add_outer_products, multiply, multiply_by_transpose};
+use crate::kernel::fused::Linear;
 use crate::kernel::reduce::rows::{Channels, add_rows};
 use crate::kernel::{Fixed, Start};
 use crate::{Dims, Real, Shape, Shape1, fault};
@@ -40,6 +41,7 @@ impl<In: Shape, const IN: usize, const OUT: usize, A: LayerOption> Layer<In> for
     const MULTIPLY_ADDS: usize = In::LEN * OUT;
     const LAYOUT: Layout = Layout::RowMajor;
     const READS: Reads = Reads::InputToLearn;
+    const KIND: Kind = Kind::Linear { layer: &linear::<In, By<IN, OUT>>(&A::OPTIONS), sparse_scratch: None };
     const FAULT: Fault = input_fault(In::DIMS, IN, A::OPTIONS.name(Name::new("Dense", &[last_size(In::DIMS), OUT])))
         .or(Fault::ZeroSize.when(IN * OUT == 0))
         .or(A::OPTIONS.fault(Options::NO_BIAS));
@@ -90,6 +92,12 @@ pub(super) fn add_bias_gradient<S: Shape, T: Real>(dy: &[T], gradient: &mut [T])
 /// The tensor of the matrix `W`. The trainer expects [`Factors`] only where each sample is one row.
 pub(super) const fn weights<In: Shape, W: Sizes>(name: &'static str) -> Parameter {
     Parameter { is_dense: is_one_row(In::DIMS), ..Parameter::new(name, &[W::OUTPUTS, W::INPUTS]).as_matrix::<W>() }
+}
+
+/// A layer with the matrix `W`, as the planner sees it.
+pub(super) const fn linear<In: Shape, W: Sizes>(options: &Options) -> Linear {
+    let rows = In::LEN / crate::kernel::max(W::INPUTS, 1);
+    Linear::dense([W::INPUTS, W::OUTPUTS], rows, W::IS_IN_PANELS, !options.has(Options::NO_BIAS))
 }
 
 /// The shape `In` with the length of `Row` as its last size.

@@ -1,9 +1,9 @@
 //! What the planner may assume about a layer.
 #![allow(missing_docs, reason = "`Kind` is public only for the macros")]
 
-use super::Scratch;
 use super::activation::Activation;
-use crate::kernel::conv::Convolution;
+use super::{Scratch, aligned};
+use crate::kernel::fused::Linear;
 use crate::kernel::pool::Pool;
 use crate::shape::MOST_SHAPES;
 
@@ -16,9 +16,9 @@ pub enum Kind {
     Copy,
     /// It moves, repeats or drops numbers, or puts zeros among them.
     Slice,
-    Convolution {
-        /// Its sizes, unless its windows reach into earlier inputs of a stream.
-        sizes: Option<&'static Convolution>,
+    /// A dense layer or a convolution.
+    Linear {
+        layer: &'static Linear,
         /// The scratch of its backward pass from a sparse gradient, if it takes one.
         sparse_scratch: Option<Scratch>,
     },
@@ -36,7 +36,8 @@ pub enum Kind {
     /// It can work in place unless it is training.
     Dropout,
     /// It can work in place, and apply a ReLU.
-    BatchNorm,
+    BatchNorm(Norm),
+    Standardize(Norm),
     /// It can work in place of its first input. A join's passes are called once for each input.
     Arithmetic(Operation),
     Concat,
@@ -60,8 +61,8 @@ pub enum Kind {
     Tokens,
     /// The transposition of a matrix of this size, which the planner adds to change a layout.
     Transpose([usize; 2]),
-    /// A max pool that the planner has given the convolution before it, with that layer's input and parameters.
-    PooledConvolution(&'static Convolution, &'static Pool),
+    /// A norm whose scale has been prepared. It can work in place, and apply a ReLU.
+    Scale,
 }
 
 pub use crate::kernel::elementwise::Operation;
@@ -80,6 +81,28 @@ impl Kind {
 
     pub(crate) const fn activation(&self) -> Option<Activation> {
         if let Self::Activation(activation) = *self { Some(activation) } else { None }
+    }
+}
+
+/// A layer that predicts `(x - mean) / deviation * weight + bias` for each channel.
+#[derive(Clone, Copy, Debug)]
+pub struct Norm {
+    pub channels: usize,
+    pub is_affine: bool,
+    /// What is added to the variance. Without it, the layer holds the deviation itself.
+    pub epsilon: Option<f64>,
+}
+
+impl Norm {
+    /// The weight, the bias, the mean, and the variance or deviation. The first two are empty unless it is affine.
+    #[inline(always)]
+    pub(crate) const fn tensors<'a, T>(&self, mut block: &'a [T]) -> [&'a [T]; 4] {
+        let (mut tensors, mut tensor) = ([block.split_at(0).0; 4], if self.is_affine { 0 } else { 2 });
+        while tensor < 4 {
+            (tensors[tensor], block) = (block.split_at(self.channels).0, block.split_at(aligned(self.channels)).1);
+            tensor += 1;
+        }
+        tensors
     }
 }
 

@@ -101,6 +101,7 @@ impl Parameter {
     }
 
     /// How many numbers it holds.
+    #[inline]
     pub(crate) const fn len(&self) -> usize {
         if self.is_present { self.dims.len() } else { 0 }
     }

@@ -183,6 +183,13 @@ impl<'a, T> Forward<'a, T> {
     pub(crate) fn input(&self) -> Option<&'a [T]> {
         (!self.x.is_empty()).then_some(self.x)
     }
+
+    /// The inputs of a fused layer. The second is empty unless it adds a skip.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn input_and_skip(&self) -> (&'a [T], &'a [T]) {
+        if self.context.operand == 0 { (self.x, &[]) } else { (self.other, self.x) }
+    }
 }
 
 /// The arguments of [`Layer::backward`](super::Layer::backward).

@@ -1,6 +1,7 @@
 //! Scaling of raw features, kept with the model.
 
-use super::{Backward, Fault, Forward, Layer, Name, Parameter, Reads, Role};
+use super::kind::Norm;
+use super::{Backward, Fault, Forward, Kind, Layer, Name, Parameter, Reads, Role};
 use crate::kernel::Fixed;
 use crate::kernel::norm::scale::standardize;
 use crate::kernel::reduce::rows::Channels;
@@ -29,6 +30,7 @@ impl<In: Shape, const C: usize> Layer<In> for Standardize<C> {
     const PARAMETERS: &'static [Parameter] =
         &[Parameter::new("mean", &[C]).role(Role::Fixed), Parameter::new("scale", &[C]).filled(1.0).role(Role::Fixed)];
     const MULTIPLY_ADDS: usize = In::LEN;
+    const KIND: Kind = Kind::Standardize(Norm { channels: C, is_affine: false, epsilon: None });
     const READS: Reads = Reads::Neither;
     const FAULT: Fault =
         Fault::unless_size("channels", C, In::DIMS.channels(), Name::new("Standardize", &[In::DIMS.channels()]));

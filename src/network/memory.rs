@@ -2,13 +2,14 @@
 
 use super::{Graph, numbers_mut, zeroed};
 use crate::Real;
+use crate::kernel::max;
 use crate::layer::Layer;
 use crate::plan::Plan;
 use bytemuck::Zeroable;
 
 /// All the memory that [`Model::predict_with`](super::Model::predict_with) needs.
 ///
-/// It holds nothing between calls, so one can serve any number of models of the same network.
+/// It holds nothing between calls, so one can serve any number of models of the same network, prepared or not.
 #[derive(Zeroable)]
 #[zeroable(bound = "")]
 #[repr(C, align(64))]
@@ -50,6 +51,7 @@ impl<N: Graph, T: Real> Clone for State<N, T> {
 #[doc(hidden)]
 pub struct Sizes {
     pub block: usize,
+    pub prepared_block: usize,
     pub prediction_arena: usize,
     pub training_arena: usize,
     pub state: usize,
@@ -59,7 +61,11 @@ impl Sizes {
     pub const fn of<P: Plan>() -> Self {
         Self {
             block: P::Network::DESCRIPTION.block,
-            prediction_arena: P::Fused::PREDICTION.totals.arena_len(1),
+            prepared_block: P::Prepared::BLOCK_LEN,
+            prediction_arena: max(
+                P::Fused::PREDICTION.totals.arena_len(1),
+                P::Prepared::PREDICTION.totals.arena_len(1),
+            ),
             training_arena: P::TRAINING.totals.arena_len(1),
             state: P::GRAPH.state_len(),
         }

@@ -104,6 +104,8 @@ pub trait Stack<A, Last>: 'static {
     const LEAVES: usize;
     const FAULT: Fault;
     type Block<T: Real>: Pod + Send + Sync;
+    /// Room for packed weights, whose rows are padded, with 16 more rows for the last step and 16 for the bias.
+    type PreparedBlock<T: Real>: Pod + Send + Sync;
     /// Room for each layer's output once.
     type Outputs<T: Real>: Pod + Send + Sync;
 
@@ -116,6 +118,7 @@ impl<const WIDTH: usize, A, Last> Stack<A, Last> for Input<WIDTH> {
     const LEAVES: usize = 0;
     const FAULT: Fault = Fault::None;
     type Block<T: Real> = [T; 0];
+    type PreparedBlock<T: Real> = [T; 0];
     type Outputs<T: Real> = [T; 0];
 
     fn visit<At: Position, V: Visitor>(_: &mut V) {}
@@ -147,6 +150,8 @@ impl<Before: Stack<A, A>, const FROM: usize, const WIDTH: usize, A: 'static, Las
     const FAULT: Fault =
         Before::FAULT.or(Fault::of::<Dense<FROM, WIDTH>, Shape1<FROM>>()).or(Fault::of::<Last, Shape1<WIDTH>>());
     type Block<T: Real> = Both<Before::Block<T>, Both<Both<[[T; WIDTH]; FROM], [T; 15]>, Padded<T, WIDTH>>>;
+    type PreparedBlock<T: Real> =
+        Both<Before::PreparedBlock<T>, Both<[Padded<T, WIDTH>; FROM], [Padded<T, WIDTH>; 32]>>;
     type Outputs<T: Real> = Both<Before::Outputs<T>, Padded<T, WIDTH>>;
 
     #[inline(always)]
@@ -191,6 +196,7 @@ where
     type Outputs = Shape1<OUT>;
     type Plan<const LAYERS: usize> = Planned<Self, Shape1<IN>, { node_count(1, DEEPEST, 1) }, LAYERS>;
     type Block<T: Real> = <Hidden::To<OUT> as Stack<A, Last>>::Block<T>;
+    type PreparedBlock<T: Real> = <Hidden::To<OUT> as Stack<A, Last>>::PreparedBlock<T>;
     type PredictionArena<T: Real> = [<Hidden::To<OUT> as Stack<A, Last>>::Outputs<T>; 2];
     /// Each output before and after its activation, and the gradients of both.
     type TrainingArena<T: Real> = [<Hidden::To<OUT> as Stack<A, Last>>::Outputs<T>; 4];

@@ -12,6 +12,7 @@ mod mlp;
 mod model;
 pub(crate) mod named;
 mod predict;
+mod prepared;
 pub(crate) mod run;
 #[cfg(feature = "std")]
 mod stream;
@@ -29,6 +30,7 @@ pub use mlp::Mlp;
 pub(crate) use model::each_trained;
 pub use model::{Init, Model};
 pub use named::Named;
+pub use prepared::Prepared;
 pub use summary::Summary;
 pub use tape::{Gradients, LossGradient, Output, OutputGradient, Pass, Tape};
 pub use view::LayerView;
@@ -50,9 +52,11 @@ pub trait Graph: Layer<Self::Inputs> {
     /// The plans for the output of its first layers.
     #[doc(hidden)]
     type Plan<const LAYERS: usize>: Plan;
-    /// Types that are at least as large as a model, the two arenas of one sample, and a state.
+    /// Types that are at least as large as a model, a prepared one, the two arenas of one sample, and a state.
     #[doc(hidden)]
     type Block<T: Real>: Pod + Send + Sync;
+    #[doc(hidden)]
+    type PreparedBlock<T: Real>: Pod + Send + Sync;
     #[doc(hidden)]
     type PredictionArena<T: Real>: Pod + Send + Sync;
     #[doc(hidden)]

@@ -10,10 +10,6 @@ use crate::{Real, Shapes};
 /// The plans of a whole network.
 pub type PlanOf<N> = <N as Graph>::Plan<ALL_LAYERS>;
 
-/// Those that prediction runs by.
-#[cfg(feature = "alloc")]
-pub type FusedOf<N> = <PlanOf<N> as Plan>::Fused;
-
 /// The length of one sequence's state.
 pub const fn state_len<N: Graph>() -> usize {
     // Only a network that no macro has checked can fail here.
@@ -23,7 +19,7 @@ pub const fn state_len<N: Graph>() -> usize {
     PlanOf::<N>::GRAPH.state_len()
 }
 
-/// Predicts the outputs `S` of a plan. The arena may be longer than it needs.
+/// Predicts the outputs `S` of a fused plan. The arena may be longer than it needs.
 #[inline(always)]
 pub fn predict<P: Plan, S: Shapes, T: Real>(
     block: &[T],
@@ -33,9 +29,9 @@ pub fn predict<P: Plan, S: Shapes, T: Real>(
     arena: &mut [T],
     context: Context,
 ) {
-    let arena = &mut arena[..const { P::Fused::PREDICTION.totals }.arena_len(context.samples)];
-    let steps = const { P::Fused::PREDICTION.steps };
-    walk::forward_inlined::<P::Fused, T>(ForwardRun { steps, block, inputs, outputs, state, arena, context });
+    let arena = &mut arena[..const { P::PREDICTION.totals }.arena_len(context.samples)];
+    let steps = const { P::PREDICTION.steps };
+    walk::forward_inlined::<P, T>(ForwardRun { steps, block, inputs, outputs, state, arena, context });
     for (output, y) in outputs.iter_mut().enumerate() {
         activate::<P, S, T>(output, &[], y);
     }

@@ -7,8 +7,12 @@ use super::ALL_LAYERS;
 use super::output::OutputForm;
 use crate::Dims;
 use crate::kernel::min;
+use crate::layer::fused::Fusion;
 use crate::layer::{Description, Kind, Layout, Memory, Reads, aligned};
 use crate::shape::MOST_SHAPES;
+
+/// The most nodes of a graph whose steps are inlined.
+pub const MOST_INLINED: usize = 64;
 
 /// When a node's passes run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +58,9 @@ pub struct Node {
     /// The network's output that it writes.
     pub output: Option<usize>,
     pub form: OutputForm,
+    /// What it has taken over, if it runs the fused kernel, and the node at whose turn it runs in a fused graph.
+    pub fusion: Option<Fusion>,
+    pub(super) turn: usize,
     /// How many times it is an input.
     pub(super) readers: usize,
     /// The node that later ones read in its stead.
@@ -82,6 +89,8 @@ impl Node {
         sparse_len: 0,
         output: None,
         form: OutputForm::Plain,
+        fusion: None,
+        turn: 0,
         readers: 0,
         replacement: None,
     };
@@ -154,8 +163,8 @@ impl FlatGraph<'_> {
     pub const fn at_turn(self, turn: usize) -> Option<usize> {
         let node = &self.nodes[turn / 2];
         match node.schedule {
-            Schedule::Moved | Schedule::Never => None,
             _ if turn % 2 == 1 => node.then,
+            Schedule::Moved | Schedule::Never => None,
             _ => Some(turn / 2),
         }
     }

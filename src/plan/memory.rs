@@ -219,7 +219,7 @@ impl Planner<'_> {
         let (input, input_len) = (&self.steps[node.inputs[0]], self.graph.nodes[node.inputs[0]].len);
         let can = match node.kind {
             Kind::Activation(_) | Kind::Softmax { .. } | Kind::Arithmetic(_) => input_len == node.len,
-            Kind::Dropout | Kind::BatchNorm => step.is_frozen || !self.settings.is_training,
+            Kind::Dropout | Kind::BatchNorm(_) | Kind::Scale => step.is_frozen || !self.settings.is_training,
             _ => false,
         };
         can && self.settings.reuses

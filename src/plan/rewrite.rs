@@ -9,22 +9,13 @@
 //! | A sigmoid or softmax that is only moved to an output | Its logits, so that a loss can take them |
 //! | An output | Written by the node that makes it |
 //!
-//! Prediction has a graph of its own, which [`fuse`] takes further:
-//!
-//! | Found | Becomes |
-//! |---|---|
-//! | A convolution, then a max pool, where that [pays](Pooled::pays) | One pass that stores only the maxima |
-//!
 //! Two nodes are joined only where the second is the first's only reader.
 
 use super::graph::{Node, Schedule};
 use super::output::OutputForm;
-use crate::kernel::conv::Convolution;
-use crate::kernel::conv::pooled::Pooled;
-use crate::kernel::pool::Pool;
+use crate::layer::Kind;
 use crate::layer::activation::{Activation, Function};
 use crate::layer::kind::Operation;
-use crate::layer::{Kind, Memory};
 
 /// Rewrites a graph whose last nodes are so many outputs.
 pub const fn rewrite(nodes: &mut [Node], outputs: usize) {
@@ -55,29 +46,6 @@ pub const fn rewrite(nodes: &mut [Node], outputs: usize) {
     }
 }
 
-/// Joins nodes of a rewritten graph in ways that leave nothing for a backward pass to read.
-pub const fn fuse(nodes: &mut [Node]) {
-    let mut index = 0;
-    while index < nodes.len() {
-        if let Schedule::InOrder = nodes[index].schedule {
-            fuse_pool(nodes, index);
-        }
-        index += 1;
-    }
-}
-
-const fn fuse_pool(nodes: &mut [Node], index: usize) {
-    let Some((input, (convolution, pool))) = pooled_convolution(nodes, index) else { return };
-    let both = Pooled { convolution: *convolution, pool: *pool };
-    if both.pays() {
-        let Node { inputs, learns, block_start, block_len, .. } = nodes[input];
-        let kind = Kind::PooledConvolution(convolution, pool);
-        let memory = Memory { scratch: both.scratch(), ..Memory::NONE };
-        nodes[index] = Node { kind, inputs, learns, block_start, block_len, memory, ..nodes[index] };
-        nodes[input].schedule = Schedule::Never;
-    }
-}
-
 /// Those who read a copy count as reading its input.
 const fn count_readers(nodes: &mut [Node], first_output: usize) {
     let mut index = nodes.len();
@@ -96,7 +64,7 @@ const fn count_readers(nodes: &mut [Node], first_output: usize) {
     }
 }
 
-const fn follow_replacements(nodes: &mut [Node], index: usize) {
+pub(super) const fn follow_replacements(nodes: &mut [Node], index: usize) {
     let mut operand = 0;
     while operand < nodes[index].inputs().len() {
         if let Some(replacement) = nodes[nodes[index].inputs[operand]].replacement {
@@ -107,7 +75,7 @@ const fn follow_replacements(nodes: &mut [Node], index: usize) {
 }
 
 /// A node's first input, if nothing else reads that.
-const fn private_input(nodes: &[Node], index: usize) -> Option<usize> {
+pub(super) const fn private_input(nodes: &[Node], index: usize) -> Option<usize> {
     let input = nodes[index].inputs[0];
     if nodes[input].readers == 1 { Some(input) } else { None }
 }
@@ -115,7 +83,7 @@ const fn private_input(nodes: &[Node], index: usize) -> Option<usize> {
 const fn fuse_relu(nodes: &mut [Node], relu: usize) {
     if let Kind::Activation(Activation { function: Function::Relu, .. }) = nodes[relu].kind
         && let Some(norm) = private_input(nodes, relu)
-        && let Kind::BatchNorm = nodes[norm].kind
+        && let Kind::BatchNorm(_) = nodes[norm].kind
     {
         (nodes[norm].applies_relu, nodes[relu].schedule) = (true, Schedule::Fused);
     }
@@ -142,22 +110,12 @@ const fn pool_before_activation(nodes: &mut [Node], pool: usize) {
     }
 }
 
-/// If a node is a max pool and the only reader of a convolution: that node, and the sizes of both.
-const fn pooled_convolution(nodes: &[Node], index: usize) -> Option<(usize, (&'static Convolution, &'static Pool))> {
-    if let Kind::MaxPool(pool) = nodes[index].kind
-        && let Some(input) = private_input(nodes, index)
-        && let Kind::Convolution { sizes: Some(convolution), .. } = nodes[input].kind
-        && convolution.feeds(pool)
-    {
-        return Some((input, (convolution, pool)));
-    }
-    None
-}
-
 /// The gradients and their indices must fit where the whole gradient would be, and be few enough to pay.
 const fn pass_sparse_gradient(nodes: &mut [Node], pool: usize) {
-    if let Some((convolution, _)) = pooled_convolution(nodes, pool)
-        && let Kind::Convolution { sparse_scratch: Some(scratch), .. } = nodes[convolution].kind
+    if let Kind::MaxPool(window) = nodes[pool].kind
+        && let Some(convolution) = private_input(nodes, pool)
+        && let Kind::Linear { layer, sparse_scratch: Some(scratch) } = nodes[convolution].kind
+        && layer.sizes.feeds(window)
         && 3 * nodes[pool].len <= nodes[convolution].len
     {
         (nodes[pool].sparse_len, nodes[convolution].sparse_len) = (nodes[pool].len, nodes[pool].len);

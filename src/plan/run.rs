@@ -90,8 +90,11 @@ impl<T: Real> ForwardRun<'_, '_, T> {
         let first =
             if step.is_in_place || node.input_count == 0 { Slot::None } else { self.steps[node.inputs[0]].output };
 
-        // Arithmetic has nothing to do with its first input alone, unless it stretches that.
-        let waits = matches!(node.kind, Kind::Arithmetic(_)) && graph.nodes[node.inputs[0]].len == node.len;
+        // Arithmetic has nothing to do with its first input alone, unless it stretches that. Nor has a layer with a skip.
+        let waits = match node.kind {
+            Kind::Arithmetic(_) => graph.nodes[node.inputs[0]].len == node.len,
+            kind => matches!(kind, Kind::Linear { .. }) && node.input_count == 2,
+        };
 
         for operand in usize::from(waits)..node.input_count.max(1) {
             let x = if operand == 0 { first } else { self.steps[node.inputs[operand]].output };

@@ -4,23 +4,19 @@
 //! whole, so that its offsets become constants. Otherwise a step is one call.
 
 use super::Plan;
-use super::graph::{Node, Schedule};
+use super::graph::{MOST_INLINED, Node, Schedule};
 use super::run::{BackwardRun, ForwardRun, transpose, transpose_back, transposed_size};
-use crate::kernel::conv::pooled::PooledGeometry;
-use crate::kernel::conv::{Convolution, Geometry};
-use crate::kernel::pool::Pool;
+use super::stand_in;
 use crate::kernel::{Constant, HAS_SIMD, min};
 use crate::layer::activation::{self, Activation};
-pub use crate::layer::conv::forward_pooled;
 use crate::layer::visit::{Position, Root, Sparse, Visitor};
-use crate::layer::{Backward, Forward, Kind, Layer};
-use crate::shape::Slide;
+use crate::layer::{Backward, Forward, Layer};
 use crate::{Real, Shape};
 use core::marker::PhantomData;
 
 /// Whether the steps of a constant plan are inlined. On a device that also keeps the plan's tables out of flash.
 pub const fn is_inlined<P: Plan>() -> bool {
-    !cfg!(debug_assertions) && (P::GRAPH.nodes.len() <= 64 || !HAS_SIMD)
+    !cfg!(debug_assertions) && (P::GRAPH.nodes.len() <= MOST_INLINED || !HAS_SIMD)
 }
 
 /// Runs forward to the logits, by a plan that is a constant.
@@ -74,23 +70,6 @@ impl<P: Plan, At: Position> Constant<Option<Activation>> for Leaf<P, At> {
     };
     const SMALL: bool = true;
 }
-
-/// The sizes of a max pool that applies the convolution before it. Those of any other leaf are never used.
-impl<P: Plan, At: Position> Geometry for Leaf<P, At> {
-    const CONVOLUTION: Convolution = match Self::NODE.kind {
-        Kind::PooledConvolution(convolution, _) => *convolution,
-        _ => Convolution { inputs: 1, outputs: 1, groups: 1, rows: POINT, columns: POINT },
-    };
-}
-
-impl<P: Plan, At: Position> PooledGeometry for Leaf<P, At> {
-    const POOL: Pool = match Self::NODE.kind {
-        Kind::PooledConvolution(_, pool) => *pool,
-        _ => Pool { channels: 1, rows: POINT, columns: POINT, counts_padding: false },
-    };
-}
-
-const POINT: Slide = Slide::new(1, 1, 1);
 
 /// The transposition of a leaf's output.
 struct Transposed<P, At>(PhantomData<(P, At)>);
@@ -186,10 +165,12 @@ impl<P: Plan, T: Real, const INLINED: bool> Visitor for Walk<P, ForwardRun<'_, '
     #[inline(always)]
     fn leaf<L: Layer<In>, In: Shape, At: Position>(&mut self) {
         if const { Leaf::<P, At>::RUNS } {
-            let layer = if const { INLINED && is_tiny::<L, In>() } {
-                inlined_forward::<L, In, T>
-            } else {
-                called_forward::<L, In, T>
+            let layer: fn(Forward<T>) = const {
+                match stand_in::of::<P, At, L, In, T>() {
+                    Some(pass) => pass,
+                    None if INLINED && is_tiny::<L, In>() => inlined_forward::<L, In, T>,
+                    None => called_forward::<L, In, T>,
+                }
             };
             self.step(Leaf::<P, At>::INDEX, layer);
         }
@@ -205,9 +186,7 @@ impl<P: Plan, T: Real, const INLINED: bool> Visitor for Walk<P, ForwardRun<'_, '
 
     #[inline(always)]
     fn max_pool<L: Sparse<In>, In: Shape, At: Position>(&mut self) {
-        if const { matches!(Leaf::<P, At>::NODE.kind, Kind::PooledConvolution(..)) } {
-            self.step(Leaf::<P, At>::INDEX, forward_pooled::<Leaf<P, At>, T>);
-        } else if const { Leaf::<P, At>::RUNS } {
+        if const { Leaf::<P, At>::RUNS } {
             self.step(Leaf::<P, At>::INDEX, called_forward::<L, In, T>);
         }
         if const { Leaf::<P, At>::NODE.then.is_some() } {

@@ -24,7 +24,7 @@ impl<N: Graph, T: Real> Model<N, T> {
         let (mut maps, mut state, mut arena) = (Tensor::boxed_zeros(), Buffer::EMPTY, Buffer::EMPTY);
         let state = state.take(const { run::state_len::<N>() });
         let arena = arena.take(<N::Plan<LAYERS> as Plan>::Fused::PREDICTION.totals.arena_len(1));
-        run::predict::<N::Plan<LAYERS>, N::Shape, T>(
+        run::predict::<<N::Plan<LAYERS> as Plan>::Fused, N::Shape, T>(
             self.block(),
             N::Inputs::numbers(x, &mut bytemuck::zeroed()).as_ref(),
             &mut [maps.as_mut_slice()],

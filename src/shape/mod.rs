@@ -129,6 +129,7 @@ impl Dims {
     }
 
     /// How many axes there are.
+    #[inline]
     pub const fn rank(&self) -> usize {
         self.rank
     }
@@ -139,11 +140,13 @@ impl Dims {
     }
 
     /// The size of an axis, or 1 past the last axis.
+    #[inline]
     pub const fn size(&self, axis: usize) -> usize {
         if axis < self.rank { self.sizes[axis] } else { 1 }
     }
 
     /// How many numbers the shape holds.
+    #[inline]
     pub const fn len(&self) -> usize {
         self.channels() * self.positions()
     }
@@ -154,6 +157,7 @@ impl Dims {
     }
 
     /// How many pixels or points each channel has. It is 1 for a vector.
+    #[inline]
     pub const fn positions(&self) -> usize {
         self.sizes[1] * self.sizes[2] * self.sizes[3]
     }

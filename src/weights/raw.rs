@@ -152,3 +152,31 @@ macro_rules! include_model {
         $crate::include_model!($network, f32, $path)
     };
 }
+
+/// [`include_model!`] as a [`Prepared`](crate::Prepared). It reads the same file, and prepares it while compiling.
+///
+/// The layout therefore suits the target, wherever the file was made, and only the prepared weights go into flash. The
+/// compiler is slow at this work, so where there is a heap, prefer [`Model::prepare`](crate::Model::prepare).
+///
+/// ```
+/// use shapewise::prelude::*;
+///
+/// network! { struct Sine: Shape1<1> -> Shape1<1> { Dense<1, 16>, Relu, Dense<16, 16>, Relu, Dense<16, 1> } }
+/// static FAST: Prepared<Sine> = include_prepared!(Sine, concat!(env!("CARGO_MANIFEST_DIR"), "/examples/data/sine.bin"));
+/// assert!((FAST.predict(&Tensor1::from([1.0]))[0] - 1_f32.sin()).abs() < 0.05);
+/// ```
+#[macro_export]
+macro_rules! include_prepared {
+    ($network:ty, $number:ident, $path:expr) => {{
+        #[allow(long_running_const_eval)]
+        const PREPARED: $crate::Prepared<$network, $number> =
+            $crate::Prepared::constant::<
+                { ::core::mem::size_of::<<$network as $crate::Graph>::Block<f32>>() / 4 },
+                { ::core::mem::size_of::<<$network as $crate::Graph>::PreparedBlock<f32>>() / 4 },
+            >($crate::include_model!($network, $number, $path));
+        PREPARED
+    }};
+    ($network:ty, $path:expr) => {
+        $crate::include_prepared!($network, f32, $path)
+    };
+}

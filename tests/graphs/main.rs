@@ -6,6 +6,10 @@ mod files;
 mod fusion;
 mod losses;
 mod memory;
+#[path = "../support/naive.rs"]
+mod naive;
+#[path = "../support/naive_fused.rs"]
+mod naive_fused;
 mod planner;
 mod pytorch;
 #[path = "../support/numbers.rs"]

@@ -4,7 +4,7 @@ use crate::naive::{Trial, convolution, dense, transposed};
 use crate::sparse::Sparse;
 use crate::support::{narrow, noise};
 use crate::{Dice, after, plus, unset, written};
-use shapewise::__kernel::gemm::{gemm, gemm_from, long_gemm};
+use shapewise::__kernel::gemm::{Epilogue, Operands, gemm, gemm_from, long_gemm};
 use shapewise::__kernel::{Convolution, Gemm, Matrix, Slide, Start, Varying};
 use shapewise::__kernel::{
     conv::{depthwise, direct, sparse},
@@ -64,7 +64,7 @@ fn products_of_one_sample() {
 }
 
 /// A window that fits its padded input.
-fn random_convolution(dice: &mut Dice, channels: [usize; 2], groups: usize) -> Convolution {
+pub fn random_convolution(dice: &mut Dice, channels: [usize; 2], groups: usize) -> Convolution {
     let mut axis = || {
         let (taps, stride, dilation) = (dice.size(5), dice.size(3), dice.size(2));
         let (before, after) = (dice.size(4) - 1, dice.size(4) - 1);
@@ -85,7 +85,7 @@ fn padded_places(it: &Convolution, len: usize) -> (Vec<usize>, usize) {
     ((0..len).map(place).collect(), len / line / rows.input * rows.padded() * columns.padded() * inputs)
 }
 
-fn padded(it: &Convolution, x: &[f64]) -> Vec<f64> {
+pub fn padded(it: &Convolution, x: &[f64]) -> Vec<f64> {
     let (places, len) = padded_places(it, x.len());
     let mut padded = vec![0.0; len];
     places.iter().zip(x).for_each(|(&place, &x)| padded[place] = x);
@@ -136,7 +136,8 @@ fn depthwise_convolutions() {
         let Trial { x, dy, y, dx, weights, bias, weight_gradient, .. } = &trial(it, samples);
         let (plan, what, padded) = (Varying(it), format!("{samples} of {it:?}"), padded(&it, x));
         assert_gives!(format!("y of {what}"), y, |T| written::<T>(y.len(), |y| {
-            depthwise::forward(plan, &narrow(x), &narrow(weights), &narrow(bias), y);
+            let plan = Varying(depthwise::Depthwise { sizes: it, epilogue: Epilogue::NONE });
+            depthwise::forward(plan, &narrow(x), &narrow(weights), &Operands::of_bias(&narrow(bias)), y);
         }));
         assert_gives!(format!("dW of {what}"), plus(weights, weight_gradient), |T| after::<T>(weights, |sums| {
             depthwise::add_weight_gradient(plan, &narrow(&padded), &narrow(dy), sums, &mut unset(weights.len()));

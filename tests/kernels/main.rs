@@ -18,13 +18,15 @@ macro_rules! assert_gives {
 }
 
 mod any_sizes;
+mod fused;
 #[path = "../support/instruction_sets.rs"]
 mod instruction_sets;
 mod layer_sizes;
 mod long_sums;
 #[path = "../support/naive.rs"]
 mod naive;
-mod pooled;
+#[path = "../support/naive_fused.rs"]
+mod naive_fused;
 mod pools;
 mod sparse;
 #[path = "../support/numbers.rs"]

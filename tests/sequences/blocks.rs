@@ -8,12 +8,14 @@ use shapewise::{Graph, Tensors};
 
 const STEPS: usize = 330;
 
-/// Streams the inputs in blocks of some lengths, which take turns. The last steps show what is left in the state.
+/// Streams the inputs in blocks of some lengths, which take turns, as do the model and a prepared one.
+/// The last steps show what is left in the state.
 fn assert_cuts_agree<N: Graph, T: Real>(
     inputs: &[Tensors<N::Inputs, T>],
     numbers: impl Fn(&[Tensors<N::Outputs, T>]) -> Vec<f64>,
 ) {
     let model = Model::<N, T>::boxed(1);
+    let prepared = model.prepare();
     let tolerance = if size_of::<T>() == 4 { 1e-4 } else { 1e-12 };
     let cuts: [&[usize]; 4] = [&[STEPS], &[64], &[17, 1, 0, 2, 70, 7, 25], &[16, 3]];
     on_each(|| {
@@ -23,9 +25,14 @@ fn assert_cuts_agree<N: Graph, T: Real>(
             state.reset();
             let mut outputs: Vec<_> = expected.iter().rev().copied().collect();
             let (mut start, end) = (0, inputs.len() - 60);
-            for length in lengths.iter().cycle() {
+            for (turn, length) in lengths.iter().cycle().enumerate() {
                 let block = start..end.min(start + length);
-                model.steps(&mut state, &inputs[block.clone()], &mut outputs[block.clone()]);
+                let (x, y) = (&inputs[block.clone()], &mut outputs[block.clone()]);
+                if turn % 3 == 1 {
+                    prepared.steps(&mut state, x, y)
+                } else {
+                    model.steps(&mut state, x, y)
+                }
                 start = block.end;
                 if start == end {
                     break;

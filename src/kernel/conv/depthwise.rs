@@ -1,13 +1,31 @@
 //! Convolution with one filter for each channel. There is no sum over channels, so vectors run along them.
 
-use super::sizes::Convolution;
+use super::sizes::{Convolution, Geometry};
 use crate::Real;
+use crate::kernel::gemm::{Epilogue, Operands};
 use crate::kernel::reduce::sum::{Stages, add_in_stages};
-use crate::kernel::{Plan, Span, Vector, kernel, spans};
+use crate::kernel::{Constant, Plan, Span, Vector, kernel, spans};
 use crate::shape::Slide;
+use core::marker::PhantomData;
 use core::ops::Range;
 
-kernel!(large pub fn forward(plan: Convolution, x: &[T], weights: &[T], bias: &[T], y: &mut [T]) = filter);
+/// The plan of the forward pass.
+#[derive(Clone, Copy, Debug)]
+pub struct Depthwise {
+    pub sizes: Convolution,
+    pub epilogue: Epilogue,
+}
+
+/// That of a layer by itself.
+pub struct Unfused<G>(PhantomData<G>);
+
+impl<G: Geometry> Constant<Depthwise> for Unfused<G> {
+    const VALUE: Depthwise = Depthwise { sizes: G::CONVOLUTION, epilogue: Epilogue::NONE };
+    const SMALL: bool = true;
+    const WIDE: bool = G::CONVOLUTION.inputs.is_multiple_of(16);
+}
+
+kernel!(large pub fn forward(plan: Depthwise, x: &[T], weights: &[T], operands: &Operands<T>, y: &mut [T]) = filter);
 kernel!(large fn add_pixels(plan: Convolution, first: usize, x: &[T], dy: &[T], gradient: &mut [T]) = correlate);
 kernel!(large pub fn add_input_gradient(plan: Convolution, dy: &[T], weights: &[T], dx: &mut [T]) = scatter);
 
@@ -51,13 +69,13 @@ fn taps_inside(axis: Slide, place: usize) -> Range<usize> {
 #[inline(always)]
 fn filter<V: Vector>(
     zero: V,
-    plan: impl Plan<Convolution>,
+    plan: impl Plan<Depthwise>,
     x: &[V::Real],
     weights: &[V::Real],
-    bias: &[V::Real],
+    operands: &Operands<V::Real>,
     y: &mut [V::Real],
 ) {
-    let it @ Convolution { rows, columns, inputs: channels, .. } = plan.get();
+    let Depthwise { sizes: it @ Convolution { rows, columns, inputs: channels, .. }, epilogue } = plan.get();
     let (line, width) = (columns.input * channels, columns.output());
     // Between these two columns, whole windows lie on the input.
     let first = columns.before.div_ceil(columns.stride);
@@ -65,7 +83,8 @@ fn filter<V: Vector>(
     for (number, y) in y.chunks_exact_mut(width * channels).enumerate() {
         let (sample, row) = (number / rows.output(), number % rows.output());
         let (x, mut column) = (&x[sample * rows.input * line..][..rows.input * line], 0);
-        let pixels = Pixels { it: &it, x, weights: &weights[..it.fan_in() * channels], bias, row };
+        let operands = operands.from(number * width * channels, 0);
+        let pixels = Pixels { it: &it, x, weights: &weights[..it.fan_in() * channels], epilogue, operands, row };
         while column < width {
             if first + PIXELS <= end && (first..end).contains(&column) {
                 column = column.min(end - PIXELS);
@@ -84,19 +103,21 @@ struct Pixels<'a, T> {
     it: &'a Convolution,
     x: &'a [T],
     weights: &'a [T],
-    bias: &'a [T],
+    epilogue: Epilogue,
+    operands: Operands<'a, T>,
     row: usize,
 }
 
-impl<T> Pixels<'_, T> {
+impl<T: Real> Pixels<'_, T> {
     /// Writes `N` pixels, from the given taps of each row of their windows.
     #[inline(always)]
     fn filter<V: Vector<Real = T>, const N: usize>(&self, zero: V, column: usize, across: Range<usize>, y: &mut [T]) {
         let Convolution { rows, columns, inputs: channels, .. } = *self.it;
-        let (y, step) = (&mut y[column * channels..][..N * channels], columns.stride * channels);
-        let down = taps_inside(rows, self.row);
+        let (operands, y) = self.epilogue.cut(&self.operands, y, column * channels..(column + N) * channels);
+        let (down, step) = (taps_inside(rows, self.row), columns.stride * channels);
         spans!(V, channels, |span| {
-            let mut sums = [if self.bias.is_empty() { zero } else { zero.read(self.bias, span) }; N];
+            let affine = self.epilogue.affine(zero, &operands, span);
+            let mut sums = [affine.start(); N];
             for tap_row in down.clone() {
                 let line = (self.row * rows.stride + tap_row * rows.dilation - rows.before) * columns.input;
                 for tap in across.clone() {
@@ -110,7 +131,7 @@ impl<T> Pixels<'_, T> {
                 }
             }
             for pixel in 0..N {
-                sums[pixel].write(y, span.shifted(pixel * channels));
+                self.epilogue.write(affine.end(sums[pixel]), &operands, y, span.shifted(pixel * channels));
             }
         });
     }

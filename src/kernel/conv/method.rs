@@ -1,7 +1,8 @@
 //! The choice of a convolution's method.
 
-use super::sizes::Convolution;
-use super::winograd;
+use super::sizes::{Convolution, Geometry};
+use super::winograd::{self, Winograd};
+use core::marker::PhantomData;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
@@ -25,12 +26,13 @@ impl Convolution {
     /// The convolution as its method sees it, which may pad further than the layer does.
     #[inline(always)]
     pub const fn extended(&self) -> Self {
-        if matches!(self.method(), Method::Winograd) { winograd::in_whole_tiles(self) } else { *self }
+        if matches!(self.method(), Method::Winograd) { Winograd::of(self).extended() } else { *self }
     }
+}
 
-    /// The scratch for a padded copy of one sample, if it needs one.
-    pub(super) const fn copy_len(&self) -> usize {
-        let len = self.extended().padded()[1];
-        if len > self.input_len() { len.next_multiple_of(16) } else { 0 }
-    }
+/// The [extended](Convolution::extended) sizes of `G`.
+pub struct Extended<G>(PhantomData<G>);
+
+impl<G: Geometry> Geometry for Extended<G> {
+    const CONVOLUTION: Convolution = G::CONVOLUTION.extended();
 }

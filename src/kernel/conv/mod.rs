@@ -6,29 +6,36 @@ pub mod causal;
 pub mod depthwise;
 pub mod direct;
 mod method;
-mod padding;
-pub mod pooled;
+pub mod padding;
 mod sizes;
 pub mod sparse;
-mod winograd;
+pub mod winograd;
 
 pub use method::Method;
 pub use sizes::{Convolution, Geometry};
 pub use sparse::Picks;
 
+use super::gemm::Operands;
 use super::reduce::rows::add_rows;
 use super::{Fixed, Plan, Scratch, Varying, aligned};
 use crate::Real;
 use bytemuck::fill_zeroes;
+use depthwise::Unfused;
+use method::Extended;
 use padding::{Border, pad, split_copy, unpad};
 use sizes::Whole;
+use winograd::{Transforms, Winograd};
 
 impl Convolution {
     pub const fn forward_scratch(&self) -> Scratch {
         match self.method() {
-            Method::Direct => Scratch { per_sample: self.copy_len() + direct::forward_scratch(self), shared: 0 },
+            Method::Direct => {
+                Scratch { per_sample: self.extended().copy_len() + direct::forward_scratch(self), shared: 0 }
+            }
             Method::Depthwise => Scratch { per_sample: 0, shared: 0 },
-            Method::Winograd => Scratch { per_sample: self.copy_len(), shared: winograd::scratch(self) },
+            Method::Winograd => {
+                Scratch { per_sample: self.extended().copy_len(), shared: Winograd::of(self).scratch() }
+            }
         }
     }
 
@@ -36,14 +43,14 @@ impl Convolution {
         let shared = match self.method() {
             Method::Direct => direct::backward_scratch(self),
             Method::Depthwise => self.weight_count(),
-            Method::Winograd => winograd::scratch(self),
+            Method::Winograd => Winograd::of(self).scratch(),
         };
-        Scratch { per_sample: self.copy_len(), shared }
+        Scratch { per_sample: self.extended().copy_len(), shared }
     }
 
     /// The scratch of a backward pass from [`Picks`].
     pub const fn sparse_scratch(&self) -> Scratch {
-        Scratch::new(self.copy_len(), sparse::scratch(self)).or(Scratch::new(aligned(self.outputs), 0))
+        Scratch::new(self.extended().copy_len(), sparse::scratch(self)).or(Scratch::new(aligned(self.outputs), 0))
     }
 
     /// Whether its gradient is best given as [`Picks`], if a max pool follows.
@@ -69,21 +76,26 @@ macro_rules! by_method {
 /// `y = bias + weights ⋆ x`. An empty bias counts as zeros.
 #[inline(always)]
 pub fn forward<G: Geometry, T: Real>(x: &[T], weights: &[T], bias: &[T], y: &mut [T], scratch: &mut [T]) {
-    let (x, scratch) =
-        if const { G::CONVOLUTION.forward_scratch().per_sample > 0 } { pad::<G, T>(x, scratch) } else { (x, scratch) };
+    let (x, scratch) = if const { G::CONVOLUTION.forward_scratch().per_sample > 0 } {
+        pad::<Extended<G>, T>(x, scratch)
+    } else {
+        (x, scratch)
+    };
     by_method!(
         G,
         (x: &[T], weights: &[T], bias: &[T], y: &mut [T], scratch: &mut [T]),
         direct::forward::<G, T>,
-        |x, weights, bias, y, _| depthwise::forward(Fixed::<Whole<G>>::PLAN, x, weights, bias, y),
-        winograd::forward::<G, T>,
+        |x, weights, bias, y, _| depthwise::forward(Fixed::<Unfused<G>>::PLAN, x, weights, &Operands::of_bias(bias), y),
+        |x, weights, bias, y, scratch| {
+            winograd::forward::<G, Transforms<G>, T>(x, weights, &Operands::of_bias(bias), y, scratch);
+        },
     );
 }
 
 /// Adds the gradient of the weights: for each, the sum of the inputs that it met times the gradients that it fed.
 #[inline(always)]
 pub fn add_weight_gradient<G: Geometry, T: Real>(x: &[T], dy: &[T], gradient: &mut [T], scratch: &mut [T]) {
-    let (x, scratch) = pad::<G, T>(x, scratch);
+    let (x, scratch) = pad::<Extended<G>, T>(x, scratch);
     by_method!(
         G,
         (x: &[T], dy: &[T], gradient: &mut [T], scratch: &mut [T]),
@@ -101,7 +113,7 @@ pub fn add_picked_weight_gradient<G: Geometry, T: Real>(
     gradient: &mut [T],
     scratch: &mut [T],
 ) {
-    let (x, scratch) = pad::<G, T>(x, scratch);
+    let (x, scratch) = pad::<Extended<G>, T>(x, scratch);
     sparse::add_weight_gradient(Fixed::<Whole<G>>::PLAN, x, picks, gradient, scratch);
 }
 
@@ -135,8 +147,8 @@ pub fn input_gradient<G: Geometry, T: Real>(dy: &[T], weights: &[T], dx: &mut [T
 /// [`input_gradient`] plus a bias for each of the input's channels, which is a transposed convolution.
 #[inline(always)]
 pub fn transposed<G: Geometry, T: Real>(dy: &[T], weights: &[T], bias: &[T], dx: &mut [T], scratch: &mut [T]) {
-    let (padded, scratch) = split_copy::<G, T>(dx.len(), scratch);
-    let sums = if const { G::CONVOLUTION.copy_len() > 0 } { &mut *padded } else { &mut *dx };
+    let (padded, scratch) = split_copy::<Extended<G>, T>(dx.len(), scratch);
+    let sums = if const { G::CONVOLUTION.extended().copy_len() > 0 } { &mut *padded } else { &mut *dx };
     if bias.is_empty() {
         fill_zeroes(sums);
     } else {
@@ -149,7 +161,7 @@ pub fn transposed<G: Geometry, T: Real>(dy: &[T], weights: &[T], bias: &[T], dx:
         |dy, weights, sums, _| depthwise::add_input_gradient(Fixed::<Whole<G>>::PLAN, dy, weights, sums),
         winograd::add_input_gradient::<G, T>,
     );
-    if const { G::CONVOLUTION.copy_len() > 0 } {
-        unpad(Varying(const { Border::of(&G::CONVOLUTION) }), padded, dx);
+    if const { G::CONVOLUTION.extended().copy_len() > 0 } {
+        unpad(Varying(const { Border::of(&G::CONVOLUTION.extended()) }), padded, dx);
     }
 }

@@ -10,7 +10,7 @@ use crate::kernel::{Plan, Varying, Vector, kernel};
 pub fn split_copy<G: Geometry, T>(len: usize, scratch: &mut [T]) -> (&mut [T], &mut [T]) {
     let (samples, copy_len) = (len / const { G::CONVOLUTION.input_len() }, const { G::CONVOLUTION.copy_len() });
     let (copy, rest) = scratch.split_at_mut(samples * copy_len);
-    (&mut copy[..samples * copy_len.min(const { G::CONVOLUTION.extended().padded()[1] })], rest)
+    (&mut copy[..samples * copy_len.min(const { G::CONVOLUTION.padded()[1] })], rest)
 }
 
 /// The input with its padding, and the scratch that is left.
@@ -35,7 +35,7 @@ pub struct Border {
 impl Border {
     #[inline(always)]
     pub const fn of(it: &Convolution) -> Self {
-        let [line, sample] = it.extended().padded();
+        let [line, sample] = it.padded();
         let (first, row_len) = (it.rows.before * line + it.columns.before * it.inputs, it.columns.input * it.inputs);
         Self { first, rows: Walk::nested([it.rows.input, 0], [line, sample, 0]), row_len }
     }

@@ -8,10 +8,12 @@ mod narrow;
 pub mod single;
 mod sizes;
 
-pub use sizes::{By, Matrix, PANEL, Sizes, Transposed, is_in_panels};
+pub use super::packed::PANEL;
+pub use sizes::{By, Matrix, Sizes, Transposed, is_in_panels};
 
 use crate::Real;
-use crate::kernel::gemm::{Gemm, gemm, long_gemm};
+use crate::kernel::gemm::{Epilogue, Gemm, Operands, gemm, long_gemm};
+use crate::kernel::packed::{self, Depth, Packed, Packing};
 use crate::kernel::reduce::sum::{Stages, TILE, add_by_tiles};
 use crate::kernel::simd::dispatch::{DETECTS, widest};
 use crate::kernel::{Constant, Fixed, HAS_SIMD, Plan, Start, Varying, Vector, kernel, max, spans, transpose};
@@ -56,6 +58,7 @@ struct Times<W>(PhantomData<W>);
 impl<W: Sizes> Constant<Matrix> for Times<W> {
     const VALUE: Matrix = Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS };
     const SMALL: bool = true;
+    const WIDE: bool = W::OUTPUTS.is_multiple_of(PANEL) && W::INPUTS * W::OUTPUTS >= 1024;
 }
 
 impl<W: Sizes> Constant<Gemm> for Times<W> {
@@ -63,6 +66,19 @@ impl<W: Sizes> Constant<Gemm> for Times<W> {
         Gemm { depth: Gemm::fixed_depth(W::INPUTS), ..Gemm::plain([W::INPUTS, 1], W::OUTPUTS, W::STRIDE) };
     const SMALL: bool =
         W::OUTPUTS < 8 || W::STRIDE == W::OUTPUTS && (W::OUTPUTS <= 16 || W::INPUTS < 48 && W::OUTPUTS <= 128);
+}
+
+/// The plan of `x W` for the whole panels of `W`, which lie as a packed product reads them.
+struct Panels<W>(PhantomData<W>);
+
+impl<W: Sizes> Constant<Packed> for Panels<W> {
+    const VALUE: Packed = {
+        let outputs = max(W::OUTPUTS - W::OUTPUTS % PANEL, PANEL);
+        let packing = Packing::in_panels(outputs, Depth { runs: 1, run: max(W::INPUTS, 1) }, 1);
+        Packed::plain(packing, 1, [W::INPUTS, W::OUTPUTS], Epilogue::NONE)
+    };
+    const SMALL: bool = W::IS_IN_PANELS;
+    const WIDE: bool = true;
 }
 
 /// The plan of `x W` where `W` is one column: the dot product of that column with any number of rows.
@@ -105,8 +121,12 @@ const fn outputs_of<W: Sizes>(sample: usize) -> Range<usize> {
 /// `y = start + x W`
 #[inline(always)]
 pub fn multiply<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
-    if const { may_suit_wide_tiles::<W>() } && suits_wide_tiles::<T>(x.len() / W::INPUTS) {
-        return multiply_by_blocks(Matrix { inputs: W::INPUTS, outputs: W::OUTPUTS }, x, weights, y, start);
+    let mut first = 0;
+    if const { W::IS_IN_PANELS && HAS_SIMD }
+        && let Start::Bias(bias) = start
+    {
+        packed::multiply(Fixed::<Panels<W>>::PLAN, x.len() / W::INPUTS, x, weights, &Operands::of_bias(bias), y);
+        first = W::OUTPUTS - W::OUTPUTS % PANEL;
     }
     if const { narrow::suits::<W, T>() }
         && x.len() >= narrow::FEWEST_ROWS * W::INPUTS
@@ -115,7 +135,7 @@ pub fn multiply<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: S
     {
         return;
     }
-    each_part!(W, 0..W::OUTPUTS, |first| multiply_part(
+    each_part!(W, first..W::OUTPUTS, |first| multiply_part(
         x,
         &weights[first * W::INPUTS..],
         &mut y[first..],
@@ -156,21 +176,6 @@ const fn may_suit_wide_tiles<W: Sizes>() -> bool {
 #[inline(always)]
 fn suits_wide_tiles<T: Real>(rows: usize) -> bool {
     rows >= MANY && widest::<T>().is_some()
-}
-
-/// A panel is only one of the widest vectors, so each multiplication would need a load. Several are put side by side.
-#[inline(never)]
-fn multiply_by_blocks<T: Real>(matrix: Matrix, x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
-    let (Matrix { inputs, outputs }, block) = (matrix, &mut Block([T::ZERO; SIDE * SIDE]).0);
-    for output in (0..outputs).step_by(SIDE) {
-        for input in (0..inputs).step_by(SIDE) {
-            let (rows, columns) = (SIDE.min(inputs - input), SIDE.min(outputs - output));
-            let start = if input == 0 { start.skip(output) } else { Start::Existing };
-            copy_from_panels(Varying(matrix), [input, output], weights, &mut block[..rows * SIDE]);
-            let plan = Varying(Gemm { b_stride: SIDE, ..Gemm::plain([inputs, 1], columns, outputs) });
-            gemm(plan, [x.len() / inputs, rows], &x[input..], block, &mut y[output..], start);
-        }
-    }
 }
 
 /// `y = bias + x W` for one sample, as part of another kernel. `W` is not in panels.
@@ -311,8 +316,7 @@ fn add_products_by_blocks<T: Real>(matrix @ Matrix { inputs, outputs }: Matrix, 
     }
 }
 
-// Both work on the block whose first input and output are the `corner`.
-kernel!(fn copy_from_panels(plan: Matrix, corner: [usize; 2], panels: &[T], block: &mut [T]) = copied_from_panels);
+// It works on the block whose first input and output are the `corner`.
 kernel!(fn add_to_panels(plan: Matrix, corner: [usize; 2], block: &[T], panels: &mut [T]) = added_to_panels);
 
 /// For each panel that a block crosses: its first column in the block, where its part starts, and its width.
@@ -322,28 +326,6 @@ fn crossed(Matrix { inputs, outputs }: Matrix, [input, output]: [usize; 2]) -> i
         let width = PANEL.min(outputs - first);
         [first - output, first * inputs + input * width, width]
     })
-}
-
-#[inline(always)]
-fn copied_from_panels<V: Vector>(
-    zero: V,
-    plan: impl Plan<Matrix>,
-    corner: [usize; 2],
-    panels: &[V::Real],
-    block: &mut [V::Real],
-) {
-    for [column, start, width] in crossed(plan.get(), corner) {
-        let rows = block.chunks_exact_mut(SIDE).zip(panels[start..].chunks_exact(width));
-        if width == PANEL {
-            for (to, from) in rows {
-                spans!(V, PANEL, |span| zero.read(from, span).write(to, span.shifted(column)));
-            }
-        } else {
-            for (to, from) in rows {
-                spans!(V, width, |span| zero.read(from, span).write(to, span.shifted(column)));
-            }
-        }
-    }
 }
 
 #[inline(always)]

@@ -7,7 +7,7 @@ use crate::kernel::{Plan, Start, Vector, kernel, spans};
 use core::ops::Range;
 
 /// The most numbers that a product may touch and still be worth inlining.
-const TINY: usize = 32;
+pub const TINY: usize = 32;
 
 kernel! {
     large

@@ -1,9 +1,7 @@
 //! The sizes of a dense layer's weights, and how they lie.
 
+use crate::kernel::packed::PANEL;
 use core::marker::PhantomData;
-
-/// How many columns a panel has: one cache line of `f32`.
-pub const PANEL: usize = 16;
 
 /// The sizes of `W`, or of one panel.
 #[derive(Clone, Copy)]

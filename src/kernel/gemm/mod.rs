@@ -3,11 +3,13 @@
 //! `C[m][n] = start + Σ A[m][k] B[k][n]`. Vectors run along `n`, and the numbers of `A` are broadcast one at a time,
 //! so `A` can be any view of memory: a transpose, or the overlapping windows of a picture.
 
+mod epilogue;
 mod sizes;
 mod start;
-pub mod tile;
+mod tile;
 mod tiling;
 
+pub use epilogue::{Epilogue, Operands, Piecewise};
 pub use sizes::Gemm;
 pub use start::{Start, read_row, write_row, write_sum};
 

@@ -228,7 +228,7 @@ fn add_terms<V: Vector, const ROWS: usize, const VECTORS: usize>(
 
 /// The same part of each slice.
 #[inline(always)]
-pub fn cut<T, const N: usize>(mut slices: [&[T]; N], start: usize, len: usize) -> [&[T]; N] {
+fn cut<T, const N: usize>(mut slices: [&[T]; N], start: usize, len: usize) -> [&[T]; N] {
     for index in 0..N {
         slices[index] = &slices[index][start..][..len];
     }
@@ -281,7 +281,7 @@ fn blend_tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
 
 /// What follows each of some rising offsets, cut to one length so that one bounds check serves them all.
 #[inline(always)]
-pub fn equally_long<T, const N: usize>(values: &[T], offsets: [usize; N]) -> [&[T]; N] {
+fn equally_long<T, const N: usize>(values: &[T], offsets: [usize; N]) -> [&[T]; N] {
     let (len, mut slices) = (values[offsets[N - 1]..].len(), [values; N]);
     for index in 0..N {
         slices[index] = &values[offsets[index]..][..len];

@@ -302,6 +302,8 @@ macro_rules! kernel {
                 let entry: fn(P, $($kind),*) = const {
                     match P::FIXED.is_some() {
                         false => shared::<T, P> as fn(P, $($kind),*),
+                        // Where there are no sizes, only inlining gains from knowing the layer.
+                        true if DETECTS && size_of::<$sizes>() == 0 => shared::<T, P>,
                         true if !DETECTS => fixed_on_baseline::<T, P>,
                         true if P::WIDE => fixed_on_widest::<T, P>,
                         true => fixed_on_usual::<T, P>,

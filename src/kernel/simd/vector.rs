@@ -138,18 +138,23 @@ pub trait Vector:
         self.splat(Self::Real::of(value))
     }
 
-    /// Two numbers in turn.
+    /// Fills the vector with copies of a pattern, whose length is a power of two and at most that of the vector.
     #[inline(always)]
-    fn splat_pair(mut self, pair: &[Self::Real]) -> Self {
-        if const { Self::Real::IS_DOUBLE } {
-            for lane in 0..Self::LANES {
-                self.lanes_mut()[lane] = pair[lane % 2];
+    fn repeating(self, pattern: &[Self::Real]) -> Self {
+        match size_of_val(pattern) {
+            _ if pattern.len() == 1 => self.splat(pattern[0]),
+            _ if pattern.len() == Self::LANES => self.load(pattern),
+            // As one wider number, the two are loaded and repeated by one instruction.
+            8 => {
+                let both: u64 = bytemuck::pod_read_unaligned(bytemuck::cast_slice(pattern));
+                self.load(&bytemuck::cast_slice(&[both; 8])[..Self::LANES])
             }
-            return self;
+            16 => self.load_repeated(pattern),
+            _ => {
+                let half: [u64; 4] = bytemuck::pod_read_unaligned(bytemuck::cast_slice(pattern));
+                self.load(&bytemuck::cast_slice(&[half; 2])[..Self::LANES])
+            }
         }
-        // As one wider number, the two are loaded and repeated by one instruction.
-        let both: u64 = bytemuck::pod_read_unaligned(bytemuck::cast_slice(pair));
-        self.load(&bytemuck::cast_slice(&[both; 8])[..Self::LANES])
     }
 
     /// What a sum starts from. Adding -0 changes no number, so the compiler drops the first addition.

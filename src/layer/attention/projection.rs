@@ -2,9 +2,9 @@
 
 use crate::kernel::Start;
 use crate::kernel::dense::{Sizes, is_in_panels, multiply, multiply_by_transpose};
-use crate::layer::dense::{WithLast, add_bias_gradient, add_weight_gradient, weights};
+use crate::layer::dense::{WithLast, add_bias_gradient, add_weight_gradient, linear, weights};
 use crate::layer::options::{LayerOption, Options};
-use crate::layer::{Backward, Forward, Layer, Layout, Name, Parameter, Reads};
+use crate::layer::{Backward, Forward, Kind, Layer, Layout, Name, Parameter, Reads};
 use crate::{Dims, Real, Shape};
 use core::marker::PhantomData;
 
@@ -36,6 +36,7 @@ impl<In: Shape, const D: usize, O: LayerOption> Layer<In> for InProjection<D, O>
     const MULTIPLY_ADDS: usize = In::LEN * 3 * D;
     const LAYOUT: Layout = Layout::RowMajor;
     const READS: Reads = Reads::InputToLearn;
+    const KIND: Kind = Kind::Linear { layer: &linear::<In, Tripled<D>>(&O::OPTIONS), sparse_scratch: None };
 
     fn forward<T: Real>(Forward { parameters, x, y, .. }: Forward<T>) {
         let [weight, bias] = parameters.tensors();

@@ -4,8 +4,8 @@ use super::cell::{Cell, Step};
 use super::unroll::{HiddenWeight, InputWeight};
 use crate::Real;
 use crate::kernel::dense::{multiply, multiply_row};
-use crate::kernel::recurrent::{MOST_UNITS, Spread, Units, collect, multiply_spread, spread, vectors};
-use crate::kernel::simd::dispatch::{usual, widest};
+use crate::kernel::recurrent::{MOST_UNITS, Spread, Units, collect, multiply_spread, on_vectors, spread, vectors};
+use crate::kernel::simd::dispatch::usual;
 use crate::kernel::{Start, Vector};
 use crate::layer::{Parameters, split_off};
 use bytemuck::{cast_slice_mut, zeroed};
@@ -21,15 +21,16 @@ impl<C: Cell> Units for UnitsOf<C> {
     const PARTS: usize = C::GATES / C::HIDDEN;
 }
 
-/// One step.
+/// One step, if the processor has the instructions.
 #[inline(always)]
-pub fn step<C: Cell, V: Vector>(
-    zero: V,
-    block: &[V::Real],
-    x: &[V::Real],
-    mut state: &mut [V::Real],
-    y: &mut [V::Real],
-) {
+pub fn try_step<C: Cell, T: Real>(block: &[T], x: &[T], state: &mut [T], y: &mut [T]) -> bool {
+    let Some(zero) = usual::<T>() else { return false };
+    on_vectors!(C::HIDDEN, zero, |zero| step::<C, _>(zero, block, x, state, y));
+    true
+}
+
+#[inline(always)]
+fn step<C: Cell, V: Vector>(zero: V, block: &[V::Real], x: &[V::Real], mut state: &mut [V::Real], y: &mut [V::Real]) {
     let [input_weight, hidden_weight, input_bias, hidden_bias] = Parameters { block, table: &C::TENSORS[0] }.tensors();
     let hidden = split_off(&mut state, 1, C::HIDDEN);
     let cell = split_off(&mut state, 1, C::CELL);
@@ -53,20 +54,7 @@ pub fn try_steps<C: Cell, T: Real>(block: &[T], x: &[T], state: &mut [T], scratc
     } else {
         x
     };
-    // The widest vectors, of 64 bytes, take longer to divide and to load across cache lines. Several whole ones repay that.
-    if const { C::HIDDEN * size_of::<T>() > 64 && (C::HIDDEN * size_of::<T>()).is_multiple_of(64) }
-        && let Some(zero) = widest::<T>()
-    {
-        zero.outline(
-            #[inline(always)]
-            move |zero| steps::<C, _>(zero, block, x, state, y),
-        );
-    } else {
-        zero.outline(
-            #[inline(always)]
-            move |zero| steps::<C, _>(zero, block, x, state, y),
-        );
-    }
+    on_vectors!(C::HIDDEN, zero, |zero| steps::<C, _>(zero, block, x, state, y));
     true
 }
 

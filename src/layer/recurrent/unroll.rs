@@ -24,8 +24,8 @@ use super::lone;
 use super::panels::{Packed, pack, pack_transpose};
 use crate::kernel::dense::{Sizes, Transposed, add_outer_products, multiply, multiply_by_transpose};
 use crate::kernel::recurrent::MOST_UNITS;
-use crate::kernel::simd::dispatch::{DETECTS, usual};
-use crate::kernel::{Constant, Fixed, Plan, Start, Vector};
+use crate::kernel::simd::dispatch::DETECTS;
+use crate::kernel::{Constant, Fixed, Plan, Start};
 use crate::layer::dense::add_bias_gradient;
 use crate::layer::{Backward, Forward, Memory, Scratch, TAKES_BLOCKS, aligned, split_off};
 use crate::{Dims, Real, Shape};
@@ -109,12 +109,9 @@ pub fn forward<C: Cell, T: Real, const WHOLE: bool>(pass: Forward<T>, steps: imp
     if const { !WHOLE && <Fixed<Units<C>> as Plan<usize>>::FIXED.is_some() && DETECTS }
         && context.sequences * context.samples == 1
         && !context.recording
-        && let Some(zero) = usual::<T>()
+        && lone::try_step::<C, T>(parameters.block, x, state, y)
     {
-        return zero.outline(
-            #[inline(always)]
-            move |zero| lone::step::<C, _>(zero, parameters.block, x, state, y),
-        );
+        return;
     }
     if const { TAKES_BLOCKS && <Fixed<Units<C>> as Plan<usize>>::FIXED.is_some() && DETECTS }
         && context.sequences == 1

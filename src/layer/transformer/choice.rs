@@ -22,7 +22,9 @@ impl<In: Shape, C: Condition, Yes: Layer<In>, No: Layer<In>> Layer<In> for Eithe
 
     #[inline(always)]
     fn visit<At: Position, V: Visitor>(visitor: &mut V) {
-        if const { C::HOLDS } { Yes::visit::<At, V>(visitor) } else { No::visit::<At, V>(visitor) }
+        // The compiler would look into the other branch of an `if`, and find layers that are not at their positions.
+        let visit: fn(&mut V) = const { if C::HOLDS { Yes::visit::<At, V> } else { No::visit::<At, V> } };
+        visit(visitor);
     }
 }
 

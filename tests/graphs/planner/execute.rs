@@ -1,12 +1,13 @@
 //! Planning a random graph, and running its steps from a table.
 
-use super::random::{FORWARD_POOLED, RandomGraph};
+use super::random::RandomGraph;
+use super::stand_in;
 use crate::support::noise;
 use shapewise::__plan::graph::{FlatGraph, Node, Schedule, flatten, nodes_of};
 use shapewise::__plan::memory::{self, Settings, Step, Totals};
 use shapewise::__plan::output::OutputForm;
-use shapewise::__plan::rewrite::{fuse, rewrite};
 use shapewise::__plan::run::{BackwardRun, ForwardRun, transpose, transpose_back, transposed_size};
+use shapewise::__plan::{fuse::fuse, prepare::prepare, rewrite::rewrite};
 use shapewise::__private::{ALL_LAYERS, Kind};
 use shapewise::layer::{Backward, Context, Forward};
 use std::cell::Cell;
@@ -18,6 +19,9 @@ const SAMPLES: usize = 3;
 pub struct Planned<'a> {
     random: &'a RandomGraph,
     pub settings: Settings<'a>,
+    /// The nodes before they were fused, and the length of the prepared block if there is one.
+    unfused: Vec<Node>,
+    prepared_len: Option<usize>,
     pub nodes: Vec<Node>,
     pub steps: Vec<Step>,
     pub totals: Totals,
@@ -30,15 +34,15 @@ thread_local! {
 
 impl<'a> Planned<'a> {
     /// A plan that does not reuse memory is not rewritten either.
-    pub fn new(random: &'a RandomGraph, settings: Settings<'a>) -> Self {
+    pub fn new(random: &'a RandomGraph, (settings, is_prepared): (Settings<'a>, bool)) -> Self {
         let mut nodes = vec![Node::BLANK; nodes_of(random.description)];
         let [_, inputs, outputs] = flatten(random.description, ALL_LAYERS, &mut nodes);
         if settings.reuses {
             rewrite(&mut nodes, outputs);
         }
-        if settings.reuses && !settings.is_training {
-            fuse(&mut nodes);
-        }
+        let unfused = nodes.clone();
+        let is_fused = settings.reuses && !settings.is_training;
+        let prepared_len = is_fused.then(|| fuse(&mut nodes, is_prepared)).filter(|_| is_prepared);
         // Where two transpositions cancel, the first may be left without a reader.
         for index in (1..nodes.len() - outputs).rev().filter(|_| !settings.reuses) {
             if !nodes[index..].iter().any(|node| node.schedule != Schedule::Never && node.inputs().contains(&index)) {
@@ -47,7 +51,7 @@ impl<'a> Planned<'a> {
         }
         let mut steps = vec![Step::BLANK; nodes.len()];
         let totals = memory::plan(FlatGraph { nodes: &nodes, inputs, outputs }, settings, &mut steps);
-        Self { random, settings, nodes, steps, totals }
+        Self { random, settings, unfused, prepared_len, nodes, steps, totals }
     }
 
     pub fn graph(&self) -> FlatGraph<'_> {
@@ -72,17 +76,18 @@ impl<'a> Planned<'a> {
             return (|pass| transpose(SIZE.get(), pass), |pass| transpose_back(SIZE.get(), pass));
         }
         let leaf = self.random.leaves[self.graph().leaf_of(index)];
-        let forward = if let Kind::PooledConvolution(..) = node.kind { FORWARD_POOLED } else { leaf.forward };
+        let forward =
+            if node.fusion.is_some() || matches!(node.kind, Kind::Scale) { stand_in::forward } else { leaf.forward };
         (forward, if node.sparse_len > 0 { leaf.sparse.unwrap() } else { leaf.backward })
     }
 
     /// The outputs, the gradient of the parameters, and the gradients of the inputs. Unwritten memory is NaN.
     pub fn run(&self) -> Vec<Vec<f64>> {
         let (graph, network, steps) = (self.graph(), self.random.description, &self.steps[..]);
-        let last = graph.nodes.iter().map(|node| node.block_start + node.block_len).max().unwrap();
+        let last = self.unfused.iter().map(|node| node.block_start + node.block_len).max().unwrap();
         // Variances and scales must be positive, and weights of both signs.
         let mut block = noise("block", last);
-        for node in graph.nodes.iter().filter(|node| node.mixes_samples || !node.learns) {
+        for node in self.unfused.iter().filter(|node| node.mixes_samples || !node.learns) {
             block[node.block_start..][..node.block_len].iter_mut().for_each(|value| *value = 0.5 + value.abs());
         }
         let x: Vec<_> = network
@@ -97,10 +102,16 @@ impl<'a> Planned<'a> {
         let context =
             if self.settings.is_training { Context::training(SAMPLES, 1) } else { Context::predicting(SAMPLES) };
 
+        let model = block.clone();
+        if let Some(len) = self.prepared_len {
+            block = vec![0.0; len];
+            prepare([&self.unfused, graph.nodes], &model, &mut block);
+        }
         let (block, inputs) = (&block[..], &slices(&x)[..]);
         let mut forward =
             ForwardRun { steps, block, inputs, outputs: &mut slices_mut(&mut logits), state, arena, context };
         for index in self.order().into_iter().filter(|&index| self.nodes[index].schedule != Schedule::Fused) {
+            stand_in::enter(graph.nodes, &self.unfused, index, &model);
             forward.call_step(&graph, index, self.passes(index).0);
         }
         let (mut results, dlogits): (Vec<_>, Vec<_>) = (0..graph.outputs)

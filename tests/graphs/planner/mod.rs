@@ -2,20 +2,25 @@
 
 mod execute;
 mod random;
+mod stand_in;
 mod trace;
 
 use crate::support::assert_close;
 use execute::Planned;
 use random::RandomGraph;
+use shapewise::__kernel::gemm::Piecewise;
 use shapewise::__plan::graph::{Node, Schedule};
 use shapewise::__plan::memory::Settings;
 use shapewise::__private::Kind;
 
 const GRAPHS: u64 = 3000;
 
-fn settings(graph: &RandomGraph) -> [Settings<'_>; 3] {
+const PREPARED: (Settings, bool) = (Settings::PREDICTION, true);
+
+/// Each way to run a graph, and whether it is prepared.
+fn settings(graph: &RandomGraph) -> [(Settings<'_>, bool); 4] {
     let frozen = Settings { frozen: &graph.frozen, has_input_gradient: false, ..Settings::TRAINING };
-    [Settings::PREDICTION, Settings::TRAINING, frozen]
+    [(Settings::PREDICTION, false), PREPARED, (Settings::TRAINING, false), (frozen, false)]
 }
 
 #[test]
@@ -31,7 +36,7 @@ fn a_plan_gives_what_one_without_rewrites_or_shared_memory_gives() {
     for seed in 0..GRAPHS {
         let graph = RandomGraph::new(seed);
         for settings in settings(&graph) {
-            let plain = Planned::new(&graph, Settings { reuses: false, ..settings });
+            let plain = Planned::new(&graph, (Settings { reuses: false, ..settings.0 }, false));
             for (part, (actual, expected)) in Planned::new(&graph, settings).run().iter().zip(plain.run()).enumerate() {
                 // A bias before a batch norm has no gradient but its rounding, so the scale is at least 1.
                 let [actual, expected] = [actual, &expected].map(|values| [values, &[1.0][..]].concat());
@@ -44,14 +49,19 @@ fn a_plan_gives_what_one_without_rewrites_or_shared_memory_gives() {
 #[test]
 fn the_random_graphs_meet_every_rewrite() {
     let graphs: Vec<_> = (0..GRAPHS).map(RandomGraph::new).collect();
-    let nodes: Vec<Node> = graphs.iter().flat_map(|graph| Planned::new(graph, Settings::PREDICTION).nodes).collect();
-    let rewrites: [fn(&Node) -> bool; 7] = [
+    let nodes: Vec<Node> = graphs.iter().flat_map(|graph| Planned::new(graph, PREPARED).nodes).collect();
+    let rewrites: [fn(&Node) -> bool; 12] = [
         |node| node.schedule == Schedule::Fused,
         |node| node.schedule == Schedule::Moved,
         |node| node.schedule != Schedule::InOrder && node.schedule != Schedule::Never && node.output.is_some(),
         |node| node.sparse_len > 0,
-        |node| matches!(node.kind, Kind::PooledConvolution(..)) && node.then.is_none(),
-        |node| matches!(node.kind, Kind::PooledConvolution(..)) && node.then.is_some(),
+        |node| node.fusion.is_some_and(|it| it.pool.is_some() && it.activation != Piecewise::Identity),
+        |node| node.schedule == Schedule::Never && node.then.is_some(),
+        |node| node.fusion.is_some_and(|it| it.norm.is_some()),
+        |node| node.fusion.is_some_and(|it| it.adds_skip),
+        |node| node.fusion.is_some_and(|it| it.untransposed.is_some()),
+        |node| node.fusion.is_some_and(|it| it.norm.is_some()) && node.output.is_some(),
+        |node| matches!(node.kind, Kind::Scale),
         |node| node.form.has_logits(),
     ];
     for (rewrite, is_met) in rewrites.iter().enumerate() {

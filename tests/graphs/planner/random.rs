@@ -1,9 +1,6 @@
 //! Random graphs of real layers on a few shapes, with blocks inside blocks.
 
-use shapewise::__kernel::conv::pooled::PooledGeometry;
-use shapewise::__kernel::{Convolution, Geometry, Pool};
-use shapewise::__plan::walk::{called_backward, called_forward, forward_pooled, sparse_backward};
-use shapewise::__private::Kind;
+use shapewise::__plan::walk::{called_backward, called_forward, sparse_backward};
 use shapewise::Dims;
 use shapewise::layer::{Backward, Child, Description, Forward, Layer};
 use shapewise::prelude::*;
@@ -15,26 +12,6 @@ type Large = Shape3<4, 4, 4>;
 type Small = Shape3<4, 2, 2>;
 type Dot = Shape3<4, 1, 1>;
 type Vector = Shape1<4>;
-
-/// The only convolution and pool here that are worth fusing.
-type Wide = Conv<4, 4, 2, 2, Same>;
-struct WideThenPool;
-
-impl Geometry for WideThenPool {
-    const CONVOLUTION: Convolution = match <Wide as Layer<Huge>>::KIND {
-        Kind::Convolution { sizes: Some(sizes), .. } => *sizes,
-        _ => unreachable!(),
-    };
-}
-
-impl PooledGeometry for WideThenPool {
-    const POOL: Pool = match <MaxPool<2> as Layer<Huge>>::KIND {
-        Kind::MaxPool(pool) => *pool,
-        _ => unreachable!(),
-    };
-}
-
-pub const FORWARD_POOLED: fn(Forward<f64>) = forward_pooled::<WideThenPool, f64>;
 
 /// A layer for one input, with its passes as values.
 #[derive(Clone, Copy)]
@@ -82,14 +59,13 @@ static LEAVES: LazyLock<Vec<Leaf>> = LazyLock::new(|| {
         keeping_shape::<Dot>(),
         keeping_shape::<Vector>(),
         pooling.repeat(4),
-        leaves!(sparse Huge: Wide, MaxPool<2>).repeat(3),
-        leaves!(sparse Huge: Wide),
-        leaves!(Huge: Relu, Relu, Sigmoid, Sigmoid, Swish),
-        leaves!((Huge, Huge): Add),
+        leaves!(sparse Huge: Conv<4, 4, 2, 2, Same>, Conv<4, 4, 1, 1, NoBias>, MaxPool<2>).repeat(3),
+        leaves!(Huge: Relu, Relu6, Sigmoid, Sigmoid, Swish, BatchNorm<4>, BatchNorm<4, NoAffine>, Dropout<20>),
+        leaves!((Huge, Huge): Add, Add),
         leaves!(Large: AvgPool<2>, GlobalAvgPool, ChannelsFirst, ChannelsLast, Slice<0, 4>, LayerNorm<4>, Reshape<Large>),
-        leaves!(Small: GlobalAvgPool, Flatten, Reshape<Shape3<2, 2, 4>>),
+        leaves!(Small: GlobalAvgPool, Flatten, Flatten, Flatten, Flatten, Reshape<Shape3<2, 2, 4>>),
         leaves!(Shape3<2, 2, 4>: Reshape<Small>),
-        leaves!(Shape1<16>: Slice<5, 9>, Reshape<Small>, Softmax),
+        leaves!(Shape1<16>: Slice<5, 9>, Reshape<Small>, Softmax, Dense<16, 4>, Dense<16, 4>, Dense<16, 4>),
         leaves!(Dot: Flatten),
         leaves!(Vector: Dense<4, 4>, Dense<4, 4>, LayerNorm<4>, Gru<4, 4>, Reshape<Dot>),
         leaves!((Vector, Vector, Vector, Vector): Concat),

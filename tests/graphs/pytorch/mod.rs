@@ -51,6 +51,7 @@ fn compare<N: Graph>(case: &str, loss: impl Loss<N::Outputs, Tensors<N::Outputs,
     let (mut model, inputs, targets) =
         (Model::<N, f64>::from_weights(&start).unwrap(), batch::<N::Inputs>("x"), batch::<N::Outputs>("target"));
     assert_matches(case, "outputs", &N::Outputs::slices(&model.predict(&inputs[0])).as_ref().concat());
+    assert_matches(case, "outputs", &N::Outputs::slices(&model.prepare().predict(&inputs[0])).as_ref().concat());
     let mut trainer = Trainer::new(loss, Sgd::new(0.02));
     assert_matches(case, "losses", &widen(&[(); 3].map(|()| trainer.step(&mut model, &inputs, &targets).unwrap())));
     let changes: Vec<f64> =
