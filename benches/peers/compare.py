@@ -8,6 +8,7 @@ import sys
 import time
 import warnings
 from collections import deque
+from dataclasses import replace
 from pathlib import Path
 
 # These must be set before the libraries load.
@@ -61,7 +62,7 @@ def prepare(network: Network) -> Prepared:
     predictions = network.predictions()
     ours.write_data(network, predictions)
     trials = [*pytorch.trials(network), *(trial for it in predictions for trial in runtimes.trials(it))]
-    if network in networks.NAMED + networks.RECURRENT:
+    if any(network.name == it.name for it in networks.NAMED + networks.RECURRENT):
         trials += xla.trials(network, predictions)
     return network, predictions, trials
 
@@ -121,6 +122,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rtneural", type=Path, metavar="FOLDER", help="a checkout of RTNeural, with its submodules")
     parser.add_argument("--first-seed", type=int, default=0, help="of the random networks")
     parser.add_argument("--count", type=int, default=32, help="of the random networks")
+    parser.add_argument("--only-prepared", action="store_true", help="leave out training and unprepared models")
     parser.add_argument("--verbose", action="store_true", help="give every peer's time, on standard error")
     arguments = parser.parse_args()
     if arguments.rtneural and not (arguments.rtneural / "RTNeural" / "RTNeural.h").is_file():
@@ -131,6 +133,8 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments, start = parse_arguments(), time.perf_counter()
     chosen = choose(arguments.suites, range(arguments.first_seed, arguments.first_seed + arguments.count))
+    if arguments.only_prepared:
+        chosen = [replace(network, trains=False, times_unprepared=False) for network in chosen]
     ours.write(chosen)
     builds = [ours.start_build(["limit", *(network.name for network in chosen)])]
     for_rtneural = list(filter(rtneural.supports, chosen))

@@ -46,6 +46,7 @@ class Network:
     batches: tuple[int, ...] = (1, 64)
     regresses: bool = False
     trains: bool = True
+    times_unprepared: bool = True
     blocks: tuple[int, ...] = ()
     recurrent: bool = False
 

@@ -32,7 +32,7 @@ def shape(sizes: tuple[int, ...]) -> str:
 def program(network: Network) -> str:
     name, output = network.name, network.output_shape()
     loss = "Mse, |_| Tensor::filled(0.5)" if network.regresses else f"CrossEntropy, |index| index % {output[0]}"
-    ways = ["", "_unprepared"]
+    ways = ["", "_unprepared"] if network.times_unprepared else [""]
     calls = [f'stream{way}::<Net, {block}>("{name}")' for block in network.blocks for way in ways]
     for batch in network.batches:
         if not network.blocks:

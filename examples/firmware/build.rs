@@ -26,6 +26,7 @@ fn main() -> Result {
     untrained::<WideConv>()?;
     untrained::<PaddedConv>()?;
     untrained::<PointwiseConv>()?;
+    untrained::<NormedConv>()?;
     untrained::<SignalConv>()
 }
 

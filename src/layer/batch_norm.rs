@@ -5,7 +5,8 @@ use super::options::{LayerOption, Options};
 use super::pass::split_off;
 use super::{Backward, Context, Fault, Forward, Kind, Layer, Memory, Name, Parameter, Reads, Role, Scratch, aligned};
 use crate::kernel::elementwise::add;
-use crate::kernel::norm::columns::{Statistics, Ungrouped, derive_input, measure, scales, sum_gradients};
+use crate::kernel::norm::batch::Pieces;
+use crate::kernel::norm::columns::{Statistics, Ungrouped, average_gradients, derive_input, scales, sum_gradients};
 use crate::kernel::norm::scale::scale_columns;
 use crate::kernel::reduce::rows::Channels;
 use crate::kernel::{Fixed, Varying};
@@ -41,6 +42,11 @@ impl<const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> BatchNorm<C
     const OPTIONS: Options = Options::all(&[A::OPTIONS, B::OPTIONS, D::OPTIONS]);
 
     #[inline(always)]
+    fn epsilon<T: Real>() -> T {
+        T::of(const { Self::OPTIONS.epsilon() })
+    }
+
+    #[inline(always)]
     fn uses_batch(context: &Context, len: usize) -> bool {
         context.training && len > C
     }
@@ -60,7 +66,7 @@ impl<In: Shape, const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> 
     const MEMORY: Memory = Memory {
         tape: 2 * C,
         scratch: Scratch::new(0, aligned(C)),
-        training_scratch: Scratch::new(0, 3 * aligned(C)),
+        training_scratch: Scratch::new(Pieces::<In>::SCRATCH, 4 * aligned(C)),
         ..Memory::NONE
     };
     const READS: Reads = Reads::Input;
@@ -79,32 +85,37 @@ impl<In: Shape, const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> 
     #[inline(always)]
     fn forward<T: Real>(pass: Forward<T>) {
         let (x, Forward { parameters, y, tape, scratch, context, .. }) = (pass.input(), pass);
-        let ([weight, bias, running_mean, running_variance], plan) =
-            (parameters.tensors(), Fixed::<Channels<In>>::PLAN);
+        let [weight, bias, running_mean, running_variance] = parameters.tensors();
+        let (plan, pieces) = (Fixed::<Channels<In>>::PLAN, Pieces::<In>::new(y.len(), context.is_parallel));
         let (mean, variance) = if Self::uses_batch(&context, y.len()) {
             let (mean, variance) = tape[..2 * C].split_at_mut(C);
-            measure(Fixed::<Ungrouped<In>>::PLAN, x.unwrap_or(y), mean, variance);
+            pieces.measure(x.unwrap_or(y), [mean, variance], scratch);
             (&*mean, &*variance)
         } else {
             (running_mean, running_variance)
         };
         let (scale, floor) = (&mut scratch[..C], T::of(if context.applies_relu { 0.0 } else { f64::NEG_INFINITY }));
-        scales(Varying(()), weight, variance, T::of(const { Self::OPTIONS.epsilon() }), scale);
-        scale_columns(plan, x, [mean, scale, bias], floor, y);
+        scales(Varying(()), weight, variance, Self::epsilon(), scale);
+        pieces.write(y, |piece, y| scale_columns(plan, x.map(|x| &x[piece]), [mean, scale, bias], floor, y));
     }
 
     fn backward<T: Real>(Backward { parameters, x, dy, dx, tape, mut scratch, context, .. }: Backward<T>) {
         let uses_batch = Self::uses_batch(&context, x.len());
-        let ([weight, _, running_mean, running_variance], measured) = (parameters.tensors(), tape[..2 * C].split_at(C));
-        let (mean, variance) = if uses_batch { measured } else { (running_mean, running_variance) };
-        let [inverse, weight_sum, bias_sum] = [(); 3].map(|()| split_off(&mut scratch, 1, C));
-        scales(Varying(()), &[], variance, T::of(const { Self::OPTIONS.epsilon() }), inverse);
-        let (plan, statistics) = (Fixed::<Channels<In>>::PLAN, Statistics { mean, inverse });
+        let [weight, bias, running_mean, running_variance] = parameters.tensors();
+        let (mean, variance) = if uses_batch { tape[..2 * C].split_at(C) } else { (running_mean, running_variance) };
+        let [inverse, scale, sums] = [C, C, 2 * C].map(|len| split_off(&mut scratch, 1, len));
+        scales(Varying(()), &[], variance, Self::epsilon(), inverse);
+        scales(Varying(()), weight, variance, Self::epsilon(), scale);
+        let statistics = Statistics { mean, inverse, relu: context.applies_relu.then_some([scale, bias]) };
+        let (plan, pieces) = (Fixed::<Channels<In>>::PLAN, Pieces::<In>::new(x.len(), context.is_parallel));
 
         let gradients = parameters.gradients();
         if uses_batch || gradients.is_some() {
-            sum_gradients(plan, statistics, [x, dy], [weight_sum, bias_sum]);
+            pieces.sum(sums, scratch, |piece, sums| {
+                sum_gradients(plan, statistics, [&x[piece.clone()], &dy[piece]], sums.split_at_mut(C).into());
+            });
         }
+        let (weight_sum, bias_sum) = sums.split_at_mut(C);
         if let Some([weight_gradient, bias_gradient, means, variances, count]) = gradients {
             if !weight_gradient.is_empty() {
                 add(Varying(()), weight_sum, weight_gradient);
@@ -125,6 +136,9 @@ impl<In: Shape, const C: usize, A: LayerOption, B: LayerOption, D: LayerOption> 
             weight_sum.fill(T::ZERO);
             bias_sum.fill(T::ZERO);
         }
-        derive_input(Fixed::<Ungrouped<In>>::PLAN, statistics, weight, [x, dy], [weight_sum, bias_sum], dx);
+        average_gradients(Fixed::<Ungrouped<In>>::PLAN, weight, x.len() / C, [weight_sum, bias_sum]);
+        pieces.write(dx, |piece, dx| {
+            derive_input(plan, statistics, weight, [&x[piece.clone()], &dy[piece]], [weight_sum, bias_sum], dx);
+        });
     }
 }

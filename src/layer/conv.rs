@@ -6,7 +6,7 @@ use super::visit::{Position, Sparse, Visitor};
 use super::{Backward, Fault, Forward, Framing, Kind, Layer, Memory, Name, Parameter, Reads, causal};
 use crate::kernel::Fixed;
 use crate::kernel::conv::{self, Convolution, Geometry, Picks};
-use crate::kernel::fused::{Form, Linear};
+use crate::kernel::fused::{self, Form, Fused, FusedGeometry, Linear};
 use crate::kernel::reduce::rows::Channels;
 use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;
@@ -139,6 +139,10 @@ impl<In: Shape, F: Filters> Geometry for Convolved<In, F> {
     };
 }
 
+impl<In: Shape, F: Filters> FusedGeometry for Convolved<In, F> {
+    const FUSED: Fused = Fused::alone(Self::LINEAR);
+}
+
 impl<In: Shape, F: Filters> Shape for Convolved<In, F> {
     const DIMS: Dims =
         In::DIMS.resized(F::CHANNELS[1], Self::CONVOLUTION.rows.output(), Self::CONVOLUTION.columns.output());
@@ -180,15 +184,21 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
 
     const MEMORY: Memory = match Self::CONVOLUTION {
         _ if Self::STREAMS => causal::memory::<Self>(),
-        it => Memory { scratch: it.forward_scratch(), training_scratch: it.backward_scratch(), ..Memory::NONE },
+        it => Memory {
+            scratch: if Self::FUSED.packs_first() { Self::FUSED.scratch() } else { it.forward_scratch() },
+            training_scratch: it.backward_scratch(),
+            ..Memory::NONE
+        },
+    };
+
+    const LINEAR: Linear = Linear {
+        sizes: Self::CONVOLUTION,
+        form: if Self::STREAMS { Form::Causal } else { Form::Convolution },
+        has_bias: !F::OPTIONS.has(Options::NO_BIAS),
     };
 
     const KIND: Kind = Kind::Linear {
-        layer: &Linear {
-            sizes: Self::CONVOLUTION,
-            form: if Self::STREAMS { Form::Causal } else { Form::Convolution },
-            has_bias: !F::OPTIONS.has(Options::NO_BIAS),
-        },
+        layer: &Self::LINEAR,
         sparse_scratch: if !Self::STREAMS && Self::CONVOLUTION.takes_picks() {
             Some(Self::CONVOLUTION.sparse_scratch())
         } else {
@@ -242,7 +252,7 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
             return causal::forward::<Self, T>(pass);
         }
         let [weight, bias] = pass.parameters.tensors();
-        conv::forward::<Self, T>(pass.x, weight, bias, pass.y, pass.scratch);
+        fused::convolution::<Self, T>(pass.x, weight, bias, pass.y, pass.scratch);
     }
 
     #[inline(always)]

@@ -3,7 +3,9 @@
 use super::layer_norm::weight_and_bias;
 use super::options::{LayerOption, Options};
 use super::{Backward, Fault, Forward, Framing, Layer, Memory, Name, Parameter, Reads, Scratch, aligned, split_off};
-use crate::kernel::norm::columns::{Grouped, Statistics, derive_input, measure, repeat, scales, sum_gradients};
+use crate::kernel::norm::columns::{
+    Grouped, Statistics, average_gradients, derive_input, measure, repeat, scales, sum_gradients,
+};
 use crate::kernel::norm::scale::scale_columns;
 use crate::kernel::reduce::rows::{Channels, add_rows};
 use crate::kernel::reduce::sum::{Stages, add_in_stages};
@@ -163,7 +165,7 @@ fn backward<S: Shape, const GROUPS: usize, T: Real>(epsilon: T, pass: Backward<T
         for sample in samples {
             let (mean, variance) = tape[sample * 2 * width..][..2 * width].split_at(width);
             scales(Varying(()), &[], variance, epsilon, inverse);
-            let statistics = Statistics { mean, inverse };
+            let statistics = Statistics { mean, inverse, relu: None };
             let x_dy = [x, dy].map(|batch| &batch[sample * S::LEN..][..S::LEN]);
 
             sum_gradients(plan, statistics, x_dy, [weight_sum, bias_sum]);
@@ -174,6 +176,7 @@ fn backward<S: Shape, const GROUPS: usize, T: Real>(epsilon: T, pass: Backward<T
             }
             if let Some(dx) = &mut dx {
                 let dx = &mut dx[sample * S::LEN..][..S::LEN];
+                average_gradients(plan, weight, S::LEN / width, [weight_sum, bias_sum]);
                 derive_input(plan, statistics, weight, x_dy, [weight_sum, bias_sum], dx);
             }
         }

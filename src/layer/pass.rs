@@ -24,7 +24,6 @@ pub struct Context<'a> {
     /// Whether dense layers may keep their gradient as [factors](crate::kernel::dense::factors).
     pub(crate) keeps_factors: bool,
     /// Whether a large layer shares its batch among threads. There must then be scratch for that.
-    #[cfg_attr(not(feature = "alloc"), expect(dead_code))]
     pub(crate) is_parallel: bool,
     /// Which of a join's inputs `x` is.
     pub(crate) operand: usize,

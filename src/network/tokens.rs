@@ -2,10 +2,10 @@
 
 use super::Graph;
 use super::run::PlanOf;
-use crate::layer::Kind;
 use crate::plan::Plan;
 use crate::shape::MOST_SHAPES;
-use crate::{Error, Real, Shapes, Tensors};
+#[cfg(feature = "alloc")]
+use crate::{Error, Real, Shapes, Tensors, layer::Kind};
 
 /// How many words each input of the network has, if it is tokens.
 pub const fn words<N: Graph>() -> [Option<usize>; MOST_SHAPES] {
@@ -22,7 +22,7 @@ pub const fn takes_tokens<N: Graph>() -> bool {
 }
 
 /// How many of the model's numbers lie in embeddings, beyond the first `few` of each.
-#[cfg_attr(not(feature = "alloc"), expect(dead_code))]
+#[cfg(feature = "alloc")]
 pub const fn tables_len<N: Graph>(few: usize) -> usize {
     let (mut nodes, mut len) = (PlanOf::<N>::GRAPH.nodes, 0);
     while let [node, rest @ ..] = nodes {
@@ -33,7 +33,7 @@ pub const fn tables_len<N: Graph>(few: usize) -> usize {
 }
 
 /// Refuses an input with a token that is out of range.
-#[cfg_attr(not(feature = "alloc"), expect(dead_code))]
+#[cfg(feature = "alloc")]
 pub fn check<N: Graph, T: Real>(input: &Tensors<N::Inputs, T>) -> Result<(), Error> {
     for (tokens, words) in N::Inputs::tokens::<T>(input).as_ref().iter().zip(const { words::<N>() }) {
         if let Some(words) = words

@@ -14,6 +14,7 @@
 
 use super::graph::{MOST_INLINED, Node, Schedule};
 use super::rewrite::{follow_replacements, private_input};
+use crate::kernel::HAS_SIMD;
 use crate::kernel::fused::{Form, Fused, Linear};
 use crate::kernel::gemm::Piecewise;
 use crate::layer::activation::{Activation, Function};
@@ -36,7 +37,7 @@ pub const fn fuse(nodes: &mut [Node], is_prepared: bool) -> usize {
     let (mut fuser, mut index) = (Fuser { nodes, is_prepared }, 0);
     while index < fuser.nodes.len() {
         let node = &mut fuser.nodes[index];
-        if let Schedule::InOrder | Schedule::Fused = node.schedule {
+        if let Schedule::InOrder = node.schedule {
             let then = node.then;
             fuser.visit(index, index);
             if let Some(moved) = then
@@ -74,7 +75,10 @@ impl Fuser<'_> {
     }
 
     const fn suits(&self, fusion: &Fusion, layer: &Linear) -> bool {
-        !(layer.is_tiny() && self.nodes.len() <= MOST_INLINED) && fusion.of(layer).method().is_some()
+        // Without SIMD a layer's own kernel is as fast, so a second is worth its flash only for a pool or a folded norm.
+        let gains = HAS_SIMD || fusion.pool.is_some() || self.is_prepared && fusion.norm.is_some();
+        let is_inlined = layer.is_tiny() && self.nodes.len() <= MOST_INLINED;
+        gains && !is_inlined && fusion.of(layer).method().is_some()
     }
 
     /// Visits a node that runs at the `turn` of that one. Returns whether it has been taken over.
@@ -133,6 +137,7 @@ impl Fuser<'_> {
                     return false;
                 }
                 fusion.norm = Some(index);
+                fusion.activation = if node.applies_relu { Piecewise::Relu } else { Piecewise::Identity };
             }
             Kind::Arithmetic(_)
                 if is_bare && self.nodes[skip].turn < turn && self.nodes[skip].len == len && node.len == len =>

@@ -20,8 +20,6 @@ pub enum Schedule {
     InOrder,
     /// It is an activation, and runs right after the max pool that is now its input.
     Moved,
-    /// It is a ReLU that the node before it applies. Only its backward pass runs.
-    Fused,
     Never,
 }
 

@@ -6,7 +6,7 @@
 
 use super::allocator::{Allocator, End};
 pub use super::allocator::{Gap, Slot};
-use super::graph::{FlatGraph, Node, Schedule};
+use super::graph::{FlatGraph, Node};
 use crate::kernel::{max, min};
 use crate::layer::kind::Operation;
 use crate::layer::{Kind, Reads, Scratch};
@@ -234,7 +234,7 @@ impl Planner<'_> {
             return self.steps[index].output = Slot::Input(index / 2);
         }
         let input = self.steps[node.inputs[0]].output;
-        step.is_in_place = matches!(node.schedule, Schedule::Fused) || self.may_overwrite_input(index);
+        step.is_in_place = self.may_overwrite_input(index);
         step.output = match node.output {
             _ if step.is_in_place => input,
             Some(output) => Slot::Output(output),
@@ -242,7 +242,7 @@ impl Planner<'_> {
                 self.allocator.allocate(if step.backward_reads > 0 { End::Front } else { across_from(input) }, node.len)
             }
         };
-        if let (Some(output), false) = (node.output, node.applies_relu) {
+        if let Some(output) = node.output {
             step.gradient = Slot::OutputGradient(output);
         }
         if step.records {

@@ -3,7 +3,7 @@
 //! | Found | Becomes |
 //! |---|---|
 //! | A copy, or a node that no output needs | Nothing |
-//! | A batch norm, then a ReLU | One pass |
+//! | A batch norm, then a ReLU | One layer, forward and backward |
 //! | An increasing activation, then a max pool | The pool, then the activation on fewer numbers |
 //! | A convolution, then a max pool | A sparse gradient between the two |
 //! | A sigmoid or softmax that is only moved to an output | Its logits, so that a loss can take them |
@@ -85,7 +85,8 @@ const fn fuse_relu(nodes: &mut [Node], relu: usize) {
         && let Some(norm) = private_input(nodes, relu)
         && let Kind::BatchNorm(_) = nodes[norm].kind
     {
-        (nodes[norm].applies_relu, nodes[relu].schedule) = (true, Schedule::Fused);
+        (nodes[norm].applies_relu, nodes[norm].readers) = (true, nodes[relu].readers);
+        (nodes[relu].schedule, nodes[relu].replacement) = (Schedule::Never, Some(norm));
     }
 }
 
@@ -93,7 +94,6 @@ const fn pool_before_activation(nodes: &mut [Node], pool: usize) {
     if let Kind::MaxPool(_) = nodes[pool].kind
         && let Some(activation) = private_input(nodes, pool)
         && let Kind::Activation(Activation { is_increasing: true, .. }) = nodes[activation].kind
-        && !matches!(nodes[activation].schedule, Schedule::Fused)
     {
         let (source, Node { len, readers, .. }) = (nodes[activation].inputs[0], nodes[pool]);
         if let Schedule::Moved = nodes[activation].schedule {
@@ -156,9 +156,6 @@ const fn write_output_directly(nodes: &mut [Node], index: usize) {
     let (source, output) = (nodes[index].inputs[0], nodes[index].output);
     if nodes[source].output.is_none() && !matches!(nodes[source].kind, Kind::Input) {
         (nodes[source].output, nodes[index].schedule) = (output, Schedule::Never);
-        if let Schedule::Fused = nodes[source].schedule {
-            nodes[nodes[source].inputs[0]].output = output;
-        }
     }
 }
 

@@ -225,7 +225,7 @@ impl<P: Plan, T: Real, const INLINED: bool> Visitor for Walk<P, BackwardRun<'_, 
         if const { Transposed::<P, At>::RUNS } {
             self.transpose::<Transposed<P, At>>();
         }
-        if const { matches!(Leaf::<P, At>::NODE.schedule, Schedule::InOrder | Schedule::Fused) } {
+        if const { Leaf::<P, At>::RUNS } {
             let layer = if const { INLINED && is_tiny::<L, In>() } {
                 inlined_backward::<L, In, T>
             } else {

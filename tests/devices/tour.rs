@@ -135,6 +135,7 @@ fn layers<N: Network, T: Real>(name: &'static str, report: Report) {
     let (mut model, mut state) = (Model::<N, T>::new(1), State::new());
     for round in 0..2 {
         show(model.predict(&pattern(round)).as_slice());
+        show(Prepared::new(&model).predict(&pattern(round)).as_slice());
         for time in 0..6 {
             show(model.step(&mut state, &pattern(time)).as_slice());
         }

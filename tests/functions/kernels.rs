@@ -76,10 +76,11 @@ impl Case {
         scale_columns(Varying(sizes.width), Some(x), [&mean, &scale, bias], f32::NEG_INFINITY, &mut y);
 
         columns::scales(Varying(()), &[], &variance, EPSILON, &mut inverse);
-        let statistics = Statistics { mean: &mean, inverse: &inverse };
+        let statistics = Statistics { mean: &mean, inverse: &inverse, relu: None };
         columns::sum_gradients(Varying(sizes.width), statistics, [x, dy], [&mut dweight, &mut dbias]);
-        let sums = [&mut dweight.clone()[..], &mut dbias.clone()[..]];
-        columns::derive_input(Varying(sizes), statistics, weight, [x, dy], sums, &mut dx);
+        let (mut mean_dz_z, mut mean_dz) = (dweight.clone(), dbias.clone());
+        columns::average_gradients(Varying(sizes), weight, x.len() / sizes.width, [&mut mean_dz_z, &mut mean_dz]);
+        columns::derive_input(Varying(sizes.width), statistics, weight, [x, dy], [&mean_dz_z, &mean_dz], &mut dx);
         [y, dx, dweight, dbias]
     }
 }

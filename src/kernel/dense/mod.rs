@@ -7,6 +7,7 @@ pub mod factors;
 mod narrow;
 pub mod single;
 mod sizes;
+mod tiny;
 
 pub use super::packed::PANEL;
 pub use sizes::{By, Matrix, Sizes, Transposed, is_in_panels};
@@ -146,7 +147,9 @@ pub fn multiply<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: S
 #[inline(always)]
 fn multiply_part<W: Sizes, T: Real>(x: &[T], weights: &[T], y: &mut [T], start: Start<T>) {
     let samples = x.len() / W::INPUTS;
-    if const { HAS_SIMD && W::STRIDE == 1 && 16 <= W::INPUTS && W::INPUTS <= 64 } && !is_few(samples) {
+    if const { tiny::suits(W::INPUTS, W::STRIDE) } && !is_few(samples) {
+        return tiny::multiply(Fixed::<Times<W>>::PLAN, x, weights, y, start);
+    } else if const { HAS_SIMD && W::STRIDE == 1 && 16 <= W::INPUTS && W::INPUTS <= 64 } && !is_few(samples) {
         // Such short rows would not repay a call each.
         let y = &mut y[..samples];
         if let Start::Bias(bias) = start {

@@ -77,8 +77,7 @@ fn multiply<W: Sizes, V: Vector>(zero: V, x: &[V::Real], weights: &[V::Real], bi
         let y = &mut y[first * W::OUTPUTS..][..height * W::OUTPUTS];
         for vector in 0..SUMS / QUAD {
             let sums = &sums[vector * QUAD..];
-            add_pairs(add_pairs(sums[0], sums[1]), add_pairs(sums[2], sums[3]))
-                .store(&mut y[vector * LANES..][..LANES]);
+            sums[0].add_pairs(sums[1]).add_pairs(sums[2].add_pairs(sums[3])).store(&mut y[vector * LANES..][..LANES]);
         }
     }
 }
@@ -89,11 +88,4 @@ fn side_by_side<V: Vector>([first, second, third, fourth]: [V; QUAD]) -> [V; QUA
     let (even, odd) = (first.interleave(third), second.interleave(fourth));
     let (low, high) = (even.0.interleave(odd.0), even.1.interleave(odd.1));
     [low.0, low.1, high.0, high.1]
-}
-
-/// The sums of neighbouring lanes of `low`, and then those of `high`.
-#[inline(always)]
-fn add_pairs<V: Vector>(low: V, high: V) -> V {
-    let (even, odd) = low.deinterleave(high);
-    even + odd
 }

@@ -162,7 +162,15 @@ fn dot_products<V: Vector>(
 ) {
     let Matrix { inputs, outputs } = plan.get();
     let inputs = if inputs == 0 { dx.len() } else { inputs };
-    let (dy, (groups, rest)) = (&dy[..outputs], dx[..inputs].as_chunks_mut::<4>());
+    // Short rows are mostly the sums of their lanes, which a vector's worth of rows can share.
+    let shared = if V::LANES >= 8 && outputs >= 4 && outputs <= 128 { inputs - inputs % V::LANES } else { 0 };
+    for first in (0..shared).step_by(V::LANES) {
+        let dx = &mut dx[first..][..V::LANES];
+        let sums = shared_dots(zero, &dy[..outputs], &weights[first * outputs..][..V::LANES * outputs]);
+        write_sum([sums], start.skip(first).of_row(zero, dx), dx);
+    }
+    let (inputs, weights, start) = (inputs - shared, &weights[shared * outputs..], start.skip(shared));
+    let (dy, (groups, rest)) = (&dy[..outputs], dx[shared..][..inputs].as_chunks_mut::<4>());
     for (group, dx) in groups.iter_mut().enumerate() {
         dots(zero, dy, &weights[4 * group * outputs..], dx, start.skip(4 * group));
     }
@@ -170,6 +178,18 @@ fn dot_products<V: Vector>(
         let row = inputs - inputs % 4 + index;
         dots(zero, dy, &weights[row * outputs..], core::array::from_mut(dx), start.skip(row));
     }
+}
+
+/// The dot products of `row` with as many consecutive rows as a vector has lanes.
+#[inline(always)]
+fn shared_dots<V: Vector>(zero: V, row: &[V::Real], rows: &[V::Real]) -> V {
+    let mut quads = [zero; 4];
+    for quad in 0..V::LANES / 4 {
+        let [a, b, c, d] = lane_dots::<V, 4>(zero, row, &rows[4 * quad * row.len()..], row.len());
+        quads[quad] = a.add_pairs(b).add_pairs(c.add_pairs(d));
+    }
+    let half = quads[0].add_pairs(quads[1]);
+    if V::LANES == 8 { half } else { half.add_pairs(quads[2].add_pairs(quads[3])) }
 }
 
 /// The dot products of `row` with `N` consecutive rows.

@@ -28,7 +28,7 @@ pub enum Method {
 }
 
 /// The most numbers that are packed in each call.
-const FEW_WEIGHTS: usize = 2048;
+const FEW_WEIGHTS: usize = 4096;
 /// A line of weights that is not in the cache takes about as long to load as so many multiplications.
 const FROM_MEMORY: usize = 24;
 
@@ -41,8 +41,8 @@ impl Fused {
             return None;
         }
         let it = self.layer.convolution();
-        // A device's flash has no room for a second kernel, unless it saves the memory before a pool.
-        if it.weight_count() == 0 || !HAS_SIMD && !self.is_prepared && self.pool.is_none() {
+        // A layer with a mistake in it may have sizes of zero.
+        if it.weight_count() == 0 || it.pixels() == 0 || it.groups == 0 {
             return None;
         }
         let method = match it.method() {
@@ -127,6 +127,11 @@ impl Fused {
             _ if is_compact => Some(Method::Product(in_rows)),
             _ => None,
         }
+    }
+
+    /// Whether it is best to pack the weights in each call.
+    pub const fn packs_first(&self) -> bool {
+        matches!(self.method(), Some(Method::PacksFirst(_)))
     }
 
     /// The method, where there must be one.

@@ -18,12 +18,12 @@ pub use sizes::{Form, Fused, Linear};
 use super::conv::depthwise::{self, Depthwise};
 use super::conv::padding::pad;
 use super::conv::winograd::{self, Winograd};
-use super::conv::{Convolution, Geometry};
+use super::conv::{self, Convolution, Geometry};
 use super::dense::PANEL;
 use super::gemm::{Epilogue, Operands};
 use super::layout::columns::{Columns, take_columns};
 use super::packed::{self, Depth, Packed, Packing};
-use super::{Constant, Fixed, Varying, aligned};
+use super::{Constant, Fixed, Plan, Varying, Vector, aligned, kernel};
 use crate::Real;
 use core::marker::PhantomData;
 
@@ -70,6 +70,35 @@ impl<F: FusedGeometry> Constant<Winograd> for Plans<F> {
     const WIDE: bool = F::FUSED.is_prepared || winograd::Transforms::<Sizes<F, false>>::WIDE;
 }
 
+impl<F: FusedGeometry> Constant<(Fused, Method)> for Plans<F> {
+    const VALUE: (Fused, Method) = (F::FUSED, F::FUSED.chosen());
+    const SMALL: bool = true;
+}
+
+kernel!(fn pack_now(plan: (Fused, Method), weights: &[T], operands: &Operands<T>, packed: &mut [T], bias: &mut [T]) = pack_both);
+
+#[inline(always)]
+fn pack_both<V: Vector>(
+    _: V,
+    plan: impl Plan<(Fused, Method)>,
+    weights: &[V::Real],
+    operands: &Operands<V::Real>,
+    packed: &mut [V::Real],
+    bias: &mut [V::Real],
+) {
+    let (it, method) = &plan.get();
+    let scale = if it.epilogue.scales { &operands.scale[..it.layer.channels()] } else { &[] };
+    bytemuck::fill_zeroes(packed);
+    pack_weights(
+        it,
+        method,
+        Source { weights: &weights[..it.layer.sizes.weight_count()], scale, untransposed: None },
+        packed,
+    );
+    bytemuck::fill_zeroes(bias);
+    operands.bias.iter().enumerate().for_each(|(channel, value)| pack_bias(it, method, channel, value.as_f64(), bias));
+}
+
 /// The slices of a pass. The weights go on to the end of the layer's parameters.
 pub struct Pass<'a, T> {
     pub x: &'a [T],
@@ -84,6 +113,27 @@ pub fn forward<F: FusedGeometry, T: Real>(pass: Pass<T>) {
     let run: fn(Pass<T>) =
         const { if let Form::Transposed = F::FUSED.layer.form { transposed::<F, T> } else { convolve::<F, T> } };
     run(pass);
+}
+
+/// [`conv::forward`] for a layer that is [alone](Fused::alone), unless it has so few outputs that packing is faster.
+#[inline(always)]
+pub fn convolution<F: FusedGeometry + Geometry, T: Real>(
+    x: &[T],
+    weights: &[T],
+    bias: &[T],
+    y: &mut [T],
+    scratch: &mut [T],
+) {
+    type Forward<T> = fn(&[T], &[T], &[T], &mut [T], &mut [T]);
+    let run: Forward<T> = const {
+        match F::FUSED.packs_first() {
+            true => |x, weights, bias, y, scratch| {
+                convolve::<F, T>(Pass { x, weights, operands: Operands::of_bias(bias), y, scratch })
+            },
+            false => conv::forward::<F, T>,
+        }
+    };
+    run(x, weights, bias, y, scratch);
 }
 
 #[inline(always)]
@@ -113,18 +163,9 @@ fn product<F: FusedGeometry, T: Real, const END: bool>(Pass { x, weights, operan
 
 #[inline(always)]
 fn pack_and_multiply<F: FusedGeometry, T: Real>(Pass { x, weights, operands, y, scratch }: Pass<T>) {
-    let (it, method, [weights_len, bias_len]) = const { (&F::FUSED, &F::FUSED.chosen(), F::FUSED.packed_lens()) };
-    let scratch = &mut scratch[..weights_len + bias_len];
-    bytemuck::fill_zeroes(scratch);
-    let (packed, bias) = scratch.split_at_mut(weights_len);
-    let scale = if it.epilogue.scales { &operands.scale[..it.layer.channels()] } else { &[] };
-    pack_weights(
-        it,
-        method,
-        Source { weights: &weights[..it.layer.sizes.weight_count()], scale, untransposed: None },
-        packed,
-    );
-    operands.bias.iter().enumerate().for_each(|(channel, value)| pack_bias(it, method, channel, value.as_f64(), bias));
+    let [weights_len, bias_len] = const { F::FUSED.packed_lens() };
+    let (packed, bias) = scratch[..weights_len + bias_len].split_at_mut(weights_len);
+    pack_now(Fixed::<Plans<F>>::PLAN, weights, &operands, packed, bias);
     product::<F, T, false>(Pass { x, weights: packed, operands: Operands { bias, ..operands }, y, scratch: &mut [] });
 }
 

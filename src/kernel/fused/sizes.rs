@@ -37,6 +37,13 @@ pub struct Fused {
     pub is_prepared: bool,
 }
 
+impl Fused {
+    /// A model's layer that takes nothing over.
+    pub const fn alone(layer: Linear) -> Self {
+        Self { layer, epilogue: Epilogue::NONE, pool: None, is_prepared: false }
+    }
+}
+
 impl Linear {
     /// A dense layer on so many rows of each sample.
     pub const fn dense([inputs, outputs]: [usize; 2], rows: usize, is_in_panels: bool, has_bias: bool) -> Self {

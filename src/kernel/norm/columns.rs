@@ -6,7 +6,8 @@
 use super::{Normal, over_deviation, read_or};
 use crate::kernel::reduce::rows::{Channels, is_worth_specialising, sum_columns};
 use crate::kernel::reduce::sum::Sum;
-use crate::kernel::{Constant, HAS_SIMD, Plan, Scalar, Vector, kernel, max, spans};
+use crate::kernel::simd::math::if_positive;
+use crate::kernel::{Constant, HAS_SIMD, Plan, Scalar, Span, Varying, Vector, kernel, max, spans};
 use crate::{Real, Shape};
 use core::marker::PhantomData;
 
@@ -62,12 +63,29 @@ impl<S: Shape, const GROUPS: usize> Constant<usize> for Grouped<S, GROUPS> {
 pub struct Statistics<'a, T> {
     pub mean: &'a [T],
     pub inverse: &'a [T],
+    /// The scale and the shift of the forward pass, if that also applied a ReLU. `dy` counts only where the result was positive.
+    pub relu: Option<[&'a [T]; 2]>,
+}
+
+impl<T> Statistics<'_, T> {
+    /// The gradient behind the ReLU, if there is one. Its input is worked out as the forward pass did, to the last bit.
+    #[inline(always)]
+    fn rectified<V: Vector<Real = T>>(&self, columns: Span, x: V, dy: V) -> V {
+        let (Some([scale, shift]), zero) = (self.relu, x.constant(0.0)) else { return dy };
+        let input =
+            (x - zero.read(self.mean, columns)).mul_add(zero.read(scale, columns), read_or(zero, shift, columns));
+        if_positive(input, dy, zero)
+    }
 }
 
 kernel! {
     /// Writes the mean and the variance of each column's group.
     pub fn measure(plan: Columns, x: &[T], mean: &mut [T], variance: &mut [T]) = mean_and_variance
 }
+
+// Each writes, for each column, the sum of a `share` of the distances from its centre, or of their squares.
+kernel!(pub fn sum_distances(plan: usize, x: &[T], centres: &[T], share: T, sums: &mut [T]) = distances::<_, false>);
+kernel!(pub fn sum_squared_distances(plan: usize, x: &[T], centres: &[T], share: T, sums: &mut [T]) = distances::<_, true>);
 
 kernel! {
     /// `scale = weight / √(variance + ε)`. Without a weight, that is the inverse of the deviation.
@@ -80,10 +98,13 @@ kernel! {
 }
 
 kernel! {
-    /// Writes `dx`, given the sums of [`sum_gradients`], which it overwrites.
-    pub fn derive_input(
-        plan: Columns, of: Statistics<T>, weight: &[T], x_dy: [&[T]; 2], sums: [&mut [T]; 2], dx: &mut [T],
-    ) = input_slopes
+    /// Turns the sums of [`sum_gradients`] over so many rows into the means of `dz z` and `dz` over each column's group.
+    pub fn average_gradients(plan: Columns, weight: &[T], rows: usize, sums: [&mut [T]; 2]) = gradient_means
+}
+
+kernel! {
+    /// Writes `dx`, given the means of [`average_gradients`].
+    pub fn derive_input(plan: usize, of: Statistics<T>, weight: &[T], x_dy: [&[T]; 2], means: [&[T]; 2], dx: &mut [T]) = input_slopes
 }
 
 impl Columns {
@@ -135,30 +156,35 @@ fn mean_and_variance<V: Vector>(
     mean: &mut [V::Real],
     variance: &mut [V::Real],
 ) {
-    let size = [x.len() / plan.get().width, plan.get().width];
-    let share = zero.splat(V::Real::ONE / V::Real::count(size[0]));
-    mean.fill(V::Real::ZERO);
-    variance.fill(V::Real::ZERO);
-    sum_columns(
-        zero,
-        size,
-        [mean],
-        #[inline(always)]
-        |row, span| [(zero.read(x, span.shifted(row)) - zero.read(x, span)) * share],
-    );
-    spans!(V, size[1], |span| zero.read(x, span).add_to(mean, span));
+    let width = plan.get().width;
+    let share = V::Real::ONE / V::Real::count(x.len() / width);
+    distances::<V, false>(zero, Varying(width), x, x, share, mean);
+    spans!(V, width, |span| zero.read(x, span).add_to(mean, span));
     plan.get().average(mean);
+    distances::<V, true>(zero, Varying(width), x, mean, share, variance);
+    plan.get().average(variance);
+}
+
+#[inline(always)]
+fn distances<V: Vector, const SQUARED: bool>(
+    zero: V,
+    plan: impl Plan<usize>,
+    x: &[V::Real],
+    centres: &[V::Real],
+    share: V::Real,
+    sums: &mut [V::Real],
+) {
+    sums.fill(V::Real::ZERO);
     sum_columns(
         zero,
-        size,
-        [variance],
+        [x.len() / plan.get(), plan.get()],
+        [sums],
         #[inline(always)]
         |row, span| {
-            let deviation = zero.read(x, span.shifted(row)) - zero.read(mean, span);
-            [deviation * deviation * share]
+            let distance = zero.read(x, span.shifted(row)) - zero.read(centres, span);
+            [if SQUARED { distance * distance } else { distance } * zero.splat(share)]
         },
     );
-    plan.get().average(variance);
 }
 
 #[inline(always)]
@@ -193,40 +219,52 @@ fn gradient_sums<V: Vector>(
         [weight_sum, bias_sum],
         #[inline(always)]
         |row, span| {
-            let dy = zero.read(dy, span.shifted(row));
-            [dy * (zero.read(x, span.shifted(row)) - zero.read(of.mean, span)), dy]
+            let x = zero.read(x, span.shifted(row));
+            let dy = of.rectified(span, x, zero.read(dy, span.shifted(row)));
+            [dy * (x - zero.read(of.mean, span)), dy]
         },
     );
     spans!(V, width, |span| (zero.read(weight_sum, span) * zero.read(of.inverse, span)).write(weight_sum, span));
 }
 
+/// `dz` is `weight dy`.
+#[inline(always)]
+fn gradient_means<V: Vector>(
+    zero: V,
+    plan: impl Plan<Columns>,
+    weight: &[V::Real],
+    rows: usize,
+    sums: [&mut [V::Real]; 2],
+) {
+    let (share, one) = (zero.splat(V::Real::ONE / V::Real::count(rows)), zero.constant(1.0));
+    for sums in sums {
+        spans!(V, plan.get().width, |span| (zero.read(sums, span) * read_or(one, weight, span) * share)
+            .write(sums, span));
+        plan.get().average(sums);
+    }
+}
+
 #[inline(always)]
 fn input_slopes<V: Vector>(
     zero: V,
-    plan: impl Plan<Columns>,
+    plan: impl Plan<usize>,
     of: Statistics<V::Real>,
     weight: &[V::Real],
     [x, dy]: [&[V::Real]; 2],
-    [mean_dz_z, mean_dz]: [&mut [V::Real]; 2],
+    [mean_dz_z, mean_dz]: [&[V::Real]; 2],
     dx: &mut [V::Real],
 ) {
-    let (width, one) = (plan.get().width, zero.constant(1.0));
-    // `dz` is `weight dy`, so the sums of `dy z` and `dy` become the means of `dz z` and `dz`.
-    let share = zero.splat(V::Real::ONE / V::Real::count(x.len() / width));
-    for sums in [&mut *mean_dz_z, &mut *mean_dz] {
-        spans!(V, width, |span| (zero.read(sums, span) * read_or(one, weight, span) * share).write(sums, span));
-        plan.get().average(sums);
-    }
-
-    // A band of rows stays in the cache while its columns are visited.
-    let band = width * (4096 / width).max(8);
+    let (width, one) = (plan.get(), zero.constant(1.0));
+    // A few rows at a time share the numbers of each column, and are still read in order.
+    let band = width * (256 / width).max(4);
     for ((x, dy), dx) in x.chunks(band).zip(dy.chunks(band)).zip(dx.chunks_mut(band)) {
         spans!(V, width, |span| {
             let normal = Normal { mean: zero.read(of.mean, span), inverse: zero.read(of.inverse, span) };
             let (weight, means) = (read_or(one, weight, span), [zero.read(mean_dz, span), zero.read(mean_dz_z, span)]);
             for row in 0..x.len() / width {
-                let span = span.shifted(row * width);
-                normal.dx(zero.read(x, span), weight * zero.read(dy, span), means).write(dx, span);
+                let part = span.shifted(row * width);
+                let (x, dy) = (zero.read(x, part), zero.read(dy, part));
+                normal.dx(x, weight * of.rectified(span, x, dy), means).write(dx, part);
             }
         });
     }

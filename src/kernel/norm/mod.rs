@@ -1,5 +1,6 @@
 //! The arithmetic that every norm shares, a vector at a time. The norms differ in which numbers they measure together.
 
+pub mod batch;
 pub mod columns;
 pub mod rows;
 pub mod scale;

@@ -21,7 +21,7 @@ fn scaled<V: Vector>(
 ) {
     let (width, floor) = (plan.get(), zero.splat(floor));
     // A few rows at a time share each scale and shift, and are still read in order.
-    let band = if width <= 4 * V::LANES { 64 } else { 4 } * width;
+    let band = width * (256 / width).max(4);
     for (number, y) in y.chunks_mut(band).enumerate() {
         let x = x.map(|x| &x[number * band..][..y.len()]);
         spans!(V, width, |span| {

@@ -126,7 +126,9 @@ fn add_blocks<S: Shape, V: Vector>(
             let sums = products::<S, V>(it, &block, windows, 0, [weights, ahead], [nothing; MOST_SUMS]);
             each_sum::<S>(
                 #[inline(always)]
-                |sum, _| totals[number][sum] = add_compensated(totals[number][sum], &mut excesses[number][sum], sums[sum]),
+                |sum, _| {
+                    totals[number][sum] = add_compensated(totals[number][sum], &mut excesses[number][sum], sums[sum])
+                },
             );
         }
     }
@@ -286,8 +288,7 @@ fn add_lanes<S: Shape, V: Vector>(mut sums: Sums<V>) -> Sums<V> {
         |round| {
             let count = (tile.rows * tile.vectors).div_ceil(1 << round);
             for pair in 0..if 1 << round < tile.interleave.min(V::LANES) { count.div_ceil(2) } else { 0 } {
-                let (even, odd) = sums[2 * pair].deinterleave(sums[(2 * pair + 1).min(count - 1)]);
-                sums[pair] = even + odd;
+                sums[pair] = sums[2 * pair].add_pairs(sums[(2 * pair + 1).min(count - 1)]);
             }
         },
     );

@@ -12,6 +12,7 @@ pub struct Channels<S>(PhantomData<S>);
 impl<S: Shape> Constant<usize> for Channels<S> {
     const VALUE: usize = S::DIMS.channels();
     const SMALL: bool = Self::VALUE <= 32;
+    const WIDE: bool = Self::VALUE.is_multiple_of(16) && S::DIMS.positions() > 1;
 }
 
 /// Whether rows of this width run faster in code of their own, which has narrower vectors. Short rows do, and so do

@@ -163,7 +163,7 @@ pub trait Constant<P> {
 }
 
 /// The plan of a [`Constant`].
-pub struct Fixed<C>(PhantomData<C>);
+pub struct Fixed<C>(PhantomData<fn() -> C>);
 
 impl<C> Fixed<C> {
     pub const PLAN: Self = Self(PhantomData);

@@ -157,6 +157,13 @@ pub trait Vector:
         }
     }
 
+    /// The sums of neighbouring lanes of this vector, and then those of the other.
+    #[inline(always)]
+    fn add_pairs(self, other: Self) -> Self {
+        let (even, odd) = self.deinterleave(other);
+        even + odd
+    }
+
     /// What a sum starts from. Adding -0 changes no number, so the compiler drops the first addition.
     #[inline(always)]
     fn empty_sum(self) -> Self {

@@ -110,7 +110,7 @@ impl<'a> Planned<'a> {
         let (block, inputs) = (&block[..], &slices(&x)[..]);
         let mut forward =
             ForwardRun { steps, block, inputs, outputs: &mut slices_mut(&mut logits), state, arena, context };
-        for index in self.order().into_iter().filter(|&index| self.nodes[index].schedule != Schedule::Fused) {
+        for index in self.order() {
             stand_in::enter(graph.nodes, &self.unfused, index, &model);
             forward.call_step(&graph, index, self.passes(index).0);
         }

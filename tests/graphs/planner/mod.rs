@@ -51,7 +51,7 @@ fn the_random_graphs_meet_every_rewrite() {
     let graphs: Vec<_> = (0..GRAPHS).map(RandomGraph::new).collect();
     let nodes: Vec<Node> = graphs.iter().flat_map(|graph| Planned::new(graph, PREPARED).nodes).collect();
     let rewrites: [fn(&Node) -> bool; 12] = [
-        |node| node.schedule == Schedule::Fused,
+        |node| node.applies_relu,
         |node| node.schedule == Schedule::Moved,
         |node| node.schedule != Schedule::InOrder && node.schedule != Schedule::Never && node.output.is_some(),
         |node| node.sparse_len > 0,

@@ -39,3 +39,8 @@ network! { pub struct WideConv: Shape3<16, 12, 12> -> Shape3<32, 10, 10> { Conv<
 network! { pub struct PaddedConv: Shape3<16, 9, 9> -> Shape3<16, 9, 9> { Conv<16, 16, 3, 3, Same> } }
 network! { pub struct PointwiseConv: Shape3<64, 6, 6> -> Shape3<64, 6, 6> { Conv<64, 64, 1, 1> } }
 network! { pub struct SignalConv: Shape2<16, 64> -> Shape2<32, 60> { Conv1d<16, 32, 5> } }
+
+network! {
+    /// A layer with what a prepared model folds into it.
+    pub struct NormedConv: Shape3<8, 12, 12> -> Shape3<16, 10, 10> { Conv<8, 16, 3, 3, NoBias>, BatchNorm<16>, Relu }
+}
