@@ -27,6 +27,7 @@ impl<In: Shape, W: Window> Constant<Pool> for Pooled<In, W> {
         Pool { channels: In::DIMS.channels(), rows, columns, counts_padding: !W::OPTIONS.has(Options::EXCLUDE_PAD) }
     };
     const SMALL: bool = true;
+    const WIDE: bool = In::DIMS.channels().is_multiple_of(16);
 }
 
 impl<In: Shape, W: Window> Shape for Pooled<In, W> {

@@ -30,7 +30,7 @@ pub enum Method {
 /// The most numbers that are packed in each call.
 const FEW_WEIGHTS: usize = 4096;
 /// A line of weights that is not in the cache takes about as long to load as so many multiplications.
-const FROM_MEMORY: usize = 24;
+const FROM_MEMORY: usize = 40;
 
 impl Fused {
     /// The best method, unless the layers are better run one by one.
@@ -79,25 +79,27 @@ impl Fused {
     }
 
     const fn for_prepared_weights(&self, it: &Convolution) -> Method {
-        const fn loading(len: usize) -> usize {
-            len / PANEL * if len > CACHED { FROM_MEMORY } else { 4 }
+        /// Loading the weights mostly overlaps the arithmetic.
+        const fn time(arithmetic: usize, weights: usize) -> usize {
+            let loading = weights / PANEL * if weights > CACHED { FROM_MEMORY } else { 4 };
+            max(arithmetic, loading).saturating_add(min(arithmetic, loading) / 3)
         }
         let packing = Packing::best(it.group()[1], depth(it));
         let (mut best, mut side) = (Method::Product(packing), 2);
-        let mut least = it.pixels().saturating_mul(packing.cost()) + loading(packing.group_stride);
+        let mut least = time(it.pixels().saturating_mul(packing.cost()), packing.group_stride);
         while side <= 4 && winograd::can_take(it) {
             let tiled = Winograd { side, ..Winograd::of(it) };
             let packing = Packing::best(tiled.widths()[1], Depth { runs: 1, run: it.inputs });
             let (planes, len) = (tiled.planes(), tiled.planes() * packing.group_stride);
             // The transforms take about eight operations for each number of a patch, and moving it to its plane two more.
             let transforms = (4 + 2 * side) * (it.inputs.div_ceil(PANEL) + it.outputs.div_ceil(PANEL));
-            let cost = max(tiled.tiles(), 4) * planes * (packing.cost() + transforms) + loading(len);
+            let cost = time(max(tiled.tiles(), 4).saturating_mul(planes * (packing.cost() + transforms)), len);
             if cost < least {
                 // Weights that are not in the cache must serve many tiles. If they are, the planes should be too.
                 let block = if len > CACHED {
                     56
                 } else if it.inputs + it.outputs > 64 {
-                    16
+                    24
                 } else {
                     8
                 };
@@ -207,6 +209,8 @@ pub const fn planes_product(tiled: &Winograd, packing: Packing) -> Packed {
     while !tiled.block.is_multiple_of(rows) || !tiled.tiles().is_multiple_of(rows) {
         rows -= 1;
     }
+    // Tiles of so few rows would load too many weights, so a block's last tile had better have rows to spare.
+    let rows = if rows < 6 && tiled.tiles() >= 6 { 1 } else { rows };
     let ([_, patches, tiles], plain) = (tiled.strides(), Packed::plain(packing, rows, tiled.widths(), Epilogue::NONE));
     Packed { groups: tiled.planes(), group_steps: [patches, tiles], ..plain }
 }
