@@ -30,7 +30,7 @@ pub enum Method {
 /// The most numbers that are packed in each call.
 const FEW_WEIGHTS: usize = 4096;
 /// A line of weights that is not in the cache takes about as long to load as so many multiplications.
-const FROM_MEMORY: usize = 40;
+const FROM_MEMORY: usize = 24;
 
 impl Fused {
     /// The best method, unless the layers are better run one by one.
@@ -79,10 +79,8 @@ impl Fused {
     }
 
     const fn for_prepared_weights(&self, it: &Convolution) -> Method {
-        /// Loading the weights mostly overlaps the arithmetic.
         const fn time(arithmetic: usize, weights: usize) -> usize {
-            let loading = weights / PANEL * if weights > CACHED { FROM_MEMORY } else { 4 };
-            max(arithmetic, loading).saturating_add(min(arithmetic, loading) / 3)
+            arithmetic.saturating_add(weights / PANEL * if weights > CACHED { FROM_MEMORY } else { 4 })
         }
         let packing = Packing::best(it.group()[1], depth(it));
         let (mut best, mut side) = (Method::Product(packing), 2);
@@ -193,6 +191,7 @@ impl Fused {
         let steps = [columns.stride * across, rows.stride * down, it.padded()[1]];
         Packed {
             rows: rows.output() * columns.output(),
+            usual_rows: rows.output() * columns.output(),
             windows: Walk::nested([columns.output(), rows.output()], steps),
             extent: plain.extent + (rows.taps - 1) * down + (columns.taps - 1) * across,
             pooled: rows.taps * columns.taps,
@@ -209,10 +208,13 @@ pub const fn planes_product(tiled: &Winograd, packing: Packing) -> Packed {
     while !tiled.block.is_multiple_of(rows) || !tiled.tiles().is_multiple_of(rows) {
         rows -= 1;
     }
-    // Tiles of so few rows would load too many weights, so a block's last tile had better have rows to spare.
-    let rows = if rows < 6 && tiled.tiles() >= 6 { 1 } else { rows };
     let ([_, patches, tiles], plain) = (tiled.strides(), Packed::plain(packing, rows, tiled.widths(), Epilogue::NONE));
-    Packed { groups: tiled.planes(), group_steps: [patches, tiles], ..plain }
+    Packed {
+        usual_rows: min(tiled.block, tiled.tiles()),
+        groups: tiled.planes(),
+        group_steps: [patches, tiles],
+        ..plain
+    }
 }
 
 const fn depth(it: &Convolution) -> Depth {

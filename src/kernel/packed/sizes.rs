@@ -11,6 +11,8 @@ pub struct Packed {
     pub packing: Packing,
     /// The rows of any call are a multiple of this.
     pub rows: usize,
+    /// The rows that its tiles should suit.
+    pub usual_rows: usize,
     /// The start of each row in `x`, and of each run within a row.
     pub windows: Walk,
     pub runs: Walk,
@@ -33,6 +35,7 @@ impl Packed {
         Self {
             packing,
             rows,
+            usual_rows: rows,
             windows: Walk::even(strides[0]),
             runs: Walk::even(0),
             extent: packing.depth.run,
@@ -107,10 +110,10 @@ impl Tile {
         // Batches tend to be a multiple of eight.
         let rows = if single {
             1
-        } else if it.rows <= FEW_ROWS {
+        } else if it.usual_rows <= FEW_ROWS {
             32
         } else {
-            it.rows
+            it.usual_rows
         };
         let (mut least, mut vectors) = (usize::MAX, min(all, if single { MOST_VECTORS } else { 4 }));
         while vectors > 0 {
