@@ -148,6 +148,7 @@ mod manual {
         #[cfg(feature = "onnx")]
         Onnx: "../docs/onnx.md",
         Pictures: "../docs/pictures.md",
+        Prediction: "../docs/prediction.md",
         Pytorch: "../docs/pytorch.md",
         Sequences: "../docs/sequences.md",
         Shapes: "../docs/shapes.md",

@@ -81,8 +81,10 @@ def resnet_in_pytorch(job: str) -> None:
 
 def resnet() -> None:
     in_pytorch("resnet", "predict")
-    program = CRATE / "target" / "release" / "resnet18"
-    print(f"ResNet-18 builds in {build('resnet18', (HERE / 'resnet18.rs').read_text()):.1f} CPU s")
+    program, source = CRATE / "target" / "release" / "resnet18", (HERE / "resnet18.rs").read_text()
+    build("resnet18", source.replace("model.predict", "model.prepare().predict"))
+    print(f"prepared, ResNet-18's largest difference from PyTorch is {run(program, 'predict')[0].strip()}")
+    print(f"ResNet-18 builds in {build('resnet18', source):.1f} CPU s")
     print(f"its largest difference from PyTorch is {run(program, 'predict')[0].strip()}")
     for job in ["head", "all"]:
         print(f"training {job} on batches of 32: {run(program, job)[1]:.2f} GB, PyTorch {in_pytorch('resnet', job)[1]:.2f}")
