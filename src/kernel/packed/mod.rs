@@ -109,7 +109,8 @@ fn strips<V: Vector, P: Plan<Packed>, const INTERLEAVE: usize, const SINGLE: boo
 ) {
     let Slices { x, weights, operands, .. } = *slices;
     let y = &mut *slices.y;
-    zero.outline(
+    outline::<V, P>(
+        zero,
         #[inline(always)]
         move |zero| {
             let it @ Packed { packing, group_steps: [x_step, y_step], .. } = plan.get();
@@ -145,6 +146,16 @@ fn strips<V: Vector, P: Plan<Packed>, const INTERLEAVE: usize, const SINGLE: boo
             }
         },
     );
+}
+
+/// A plan of any sizes has a dozen tiles. Each keeps a function of its own, since one of them all is slow to compile.
+#[inline(always)]
+fn outline<V: Vector, P: Plan<Packed>>(zero: V, work: impl FnOnce(V)) {
+    #[inline(never)]
+    fn apart<V: Vector>(zero: V, work: impl FnOnce(V)) {
+        zero.outline(work);
+    }
+    if const { P::FIXED.is_some() } { zero.outline(work) } else { apart(zero, work) }
 }
 
 /// Whether any strip is as wide as the tile that repeats.
