@@ -35,11 +35,48 @@ kernel!(fn transpose_block(plan: Block, from: &[T], to: &mut [T]) = by_squares);
 /// Mostly uses the baseline's vectors, whose shuffles stay within 128 bits and whose squares fit narrow matrices.
 #[inline(always)]
 fn by_squares<V: Vector>(zero: V, plan: impl Plan<Block>, from: &[V::Real], to: &mut [V::Real]) {
-    let Block { rows, columns, .. } = plan.get();
+    let block @ Block { rows, columns, strides: [source, result] } = plan.get();
+    if const { V::LANES > 1 } && rows * columns > 0 {
+        match (rows, columns) {
+            (2, _) if result == 2 => return join_planes::<_, 2>(block, from, to),
+            (3, _) if result == 3 => return join_planes::<_, 3>(block, from, to),
+            (4, _) if result == 4 => return join_planes::<_, 4>(block, from, to),
+            (_, 2) if source == 2 => return split_pixels::<_, 2>(block, from, to),
+            (_, 3) if source == 3 => return split_pixels::<_, 3>(block, from, to),
+            (_, 4) if source == 4 => return split_pixels::<_, 4>(block, from, to),
+            _ => {}
+        }
+    }
     if const { V::LANES == WIDE } && rows.min(columns) >= WIDE && rows.max(columns) <= 8 * WIDE {
-        wide_squares(zero, plan.get(), from, to);
+        wide_squares(zero, block, from, to);
     } else {
-        squares(baseline(), plan.get(), from, to);
+        squares(baseline(), block, from, to);
+    }
+}
+
+/// For too few rows to make a square, as in a colour picture. The compiler vectorises the loop with shuffles.
+#[inline(always)]
+fn join_planes<T: Copy, const ROWS: usize>(Block { columns, strides, .. }: Block, from: &[T], to: &mut [T]) {
+    let (mut planes, pixels) = ([from; ROWS], &mut to.as_chunks_mut::<ROWS>().0[..columns]);
+    for row in 0..ROWS {
+        planes[row] = &from[row * strides[0]..][..columns];
+    }
+    for column in 0..columns {
+        for row in 0..ROWS {
+            pixels[column][row] = planes[row][column];
+        }
+    }
+}
+
+/// The same for too few columns.
+#[inline(always)]
+fn split_pixels<T: Copy, const COLUMNS: usize>(Block { rows, strides, .. }: Block, from: &[T], to: &mut [T]) {
+    let (pixels, mut lines) = (&from.as_chunks::<COLUMNS>().0[..rows], to.chunks_mut(strides[1]));
+    let planes = [(); COLUMNS].map(|()| &mut lines.next().expect("there is a line for each column")[..rows]);
+    for row in 0..rows {
+        for column in 0..COLUMNS {
+            planes[column][row] = pixels[row][column];
+        }
     }
 }
 
@@ -77,17 +114,7 @@ fn interleaved<V: Vector, const N: usize>(before: [V; N]) -> [V; N] {
 #[inline(always)]
 fn squares<V: Vector>(zero: V, block: Block, from: &[V::Real], to: &mut [V::Real]) {
     let (Block { rows, columns, strides: [source, result] }, side) = (block, V::LANES);
-    if rows < side && result == rows && columns >= 2 * side {
-        // Few channels: each column is written as a whole vector, and the next mends its excess.
-        let (mut lines, whole) = ([from; 4], (columns * rows - side) / rows / side * side);
-        for line in 0..side {
-            lines[line] = &from[line.min(rows - 1) * source..][..whole];
-        }
-        for column in (0..whole).step_by(side) {
-            write_square(read_square(zero, lines, column), &mut to[column * rows..], rows);
-        }
-        return one_by_one(Block { columns: columns - whole, ..block }, &from[whole..], &mut to[whole * rows..]);
-    } else if rows < side || columns < side {
+    if rows < side || columns < side {
         return one_by_one(block, from, to);
     }
     // A band fills whole cache lines of the result while they are in the cache. The last square of each axis overlaps
