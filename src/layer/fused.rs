@@ -3,7 +3,7 @@
 use super::kind::Norm;
 use super::{Forward, aligned, causal, split_off};
 use crate::kernel::conv::{Convolution, Geometry};
-use crate::kernel::fused::{self, Form, Fused, FusedGeometry, Linear, Pass};
+use crate::kernel::fused::{self, Buffers, Form, Fused, FusedGeometry, Linear};
 use crate::kernel::gemm::{Epilogue, Operands, Piecewise};
 use crate::kernel::norm::{columns::scales, scale::scale_columns};
 use crate::kernel::pool::Pool;
@@ -93,7 +93,7 @@ pub fn forward<F: FusedGeometry, T: Real>(pass: Forward<T>, settings: &Settings)
         causal::gather_all::<Sizes<F>, T>(x, state, &context, windows);
         x = windows;
     }
-    fused::forward::<F, T>(Pass { x, weights, operands, y, scratch });
+    fused::forward::<F, T>(Buffers { x, weights, operands, y, scratch });
 }
 
 /// A prepared norm that no layer has taken over. Its parameters are a centre, a scale and a shift for each channel.

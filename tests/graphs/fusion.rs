@@ -47,7 +47,8 @@ fn transposed_convolutions_and_sequences() {
             Dense<28, 40>, x: Relu, path: Dense<40, 40, NoBias>, Add(path, x),
         }
     }
-    compare::<Net>([10, 7]);
+    // Two transpositions, the first norm and three layers. A model also has the second norm, the clamp and the sum.
+    compare::<Net>([9, 6]);
 }
 
 /// Folding the mean into the weights behind it would leave three digits.

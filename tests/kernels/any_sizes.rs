@@ -178,7 +178,8 @@ fn gradients_from_picks() {
 #[test]
 fn column_sums_and_transposes() {
     let random = Dice::many(400).map(|mut dice| [dice.size(150), dice.size(100)]);
-    for [height, width] in random.chain([[16_390, 3], [520, 531]]) {
+    let few_channels = (2..=4).flat_map(|channels| [[channels, 77], [77, channels]]);
+    for [height, width] in random.chain(few_channels).chain([[16_390, 3], [520, 531]]) {
         let (values, before, what) = (noise("x", height * width), noise("sums", width), format!("{height} x {width}"));
         let columns = transposed(&values, [height, width]);
         let sums: Vec<f64> = columns.chunks(height).map(|column| column.iter().sum()).collect();

@@ -6,7 +6,7 @@ use crate::naive::convolution;
 use crate::naive_fused::naive_fused;
 use crate::support::{Data, MILLION, narrow, noise};
 use crate::{Dice, assert_on_each, instruction_sets, written};
-use shapewise::__kernel::fused::{self, Form, Fused, FusedGeometry, Linear, Method, Pass, Source};
+use shapewise::__kernel::fused::{self, Buffers, Form, Fused, FusedGeometry, Linear, Method, Source};
 use shapewise::__kernel::gemm::{Epilogue, Operands, Piecewise};
 use shapewise::__kernel::packed::{self, Depth, Packed, Packing};
 use shapewise::__kernel::{Convolution, PANEL, Pool, Slide, Varying, conv::direct};
@@ -133,7 +133,7 @@ fn forward<F: FusedGeometry, T: Real>(case: &Case, samples: usize, len: usize) -
     written(len, |y| {
         case.run(it.is_prepared.then(|| (it.method().unwrap(), it.packed_lens())), |weights, operands| {
             let scratch = &mut scratch(it.scratch(), samples);
-            fused::forward::<F, T>(Pass { x: &narrow(&case.x), weights, operands, y, scratch });
+            fused::forward::<F, T>(Buffers { x: &narrow(&case.x), weights, operands, y, scratch });
         });
     })
 }

@@ -100,7 +100,7 @@ fn pack_both<V: Vector>(
 }
 
 /// The slices of a pass. The weights go on to the end of the layer's parameters.
-pub struct Pass<'a, T> {
+pub struct Buffers<'a, T> {
     pub x: &'a [T],
     pub weights: &'a [T],
     pub operands: Operands<'a, T>,
@@ -109,10 +109,10 @@ pub struct Pass<'a, T> {
 }
 
 #[inline(always)]
-pub fn forward<F: FusedGeometry, T: Real>(pass: Pass<T>) {
-    let run: fn(Pass<T>) =
+pub fn forward<F: FusedGeometry, T: Real>(buffers: Buffers<T>) {
+    let run: fn(Buffers<T>) =
         const { if let Form::Transposed = F::FUSED.layer.form { transposed::<F, T> } else { convolve::<F, T> } };
-    run(pass);
+    run(buffers);
 }
 
 /// [`conv::forward`] for a layer that is [alone](Fused::alone), unless it has so few outputs that packing is faster.
@@ -128,7 +128,7 @@ pub fn convolution<F: FusedGeometry + Geometry, T: Real>(
     let run: Forward<T> = const {
         match F::FUSED.packs_first() {
             true => |x, weights, bias, y, scratch| {
-                convolve::<F, T>(Pass { x, weights, operands: Operands::of_bias(bias), y, scratch })
+                convolve::<F, T>(Buffers { x, weights, operands: Operands::of_bias(bias), y, scratch })
             },
             false => conv::forward::<F, T>,
         }
@@ -137,11 +137,11 @@ pub fn convolution<F: FusedGeometry + Geometry, T: Real>(
 }
 
 #[inline(always)]
-fn convolve<F: FusedGeometry, T: Real>(mut pass: Pass<T>) {
+fn convolve<F: FusedGeometry, T: Real>(mut buffers: Buffers<T>) {
     if const { !matches!(F::FUSED.chosen(), Method::Depthwise) } {
-        (pass.x, pass.scratch) = pad::<Sizes<F, true>, T>(pass.x, pass.scratch);
+        (buffers.x, buffers.scratch) = pad::<Sizes<F, true>, T>(buffers.x, buffers.scratch);
     }
-    let run: fn(Pass<T>) = const {
+    let run: fn(Buffers<T>) = const {
         match F::FUSED.chosen() {
             Method::Product(_) => product::<F, T, false>,
             Method::PacksFirst(_) => pack_and_multiply::<F, T>,
@@ -152,44 +152,50 @@ fn convolve<F: FusedGeometry, T: Real>(mut pass: Pass<T>) {
             Method::Winograd(_, Some(_)) => prepared_tiles::<F, T>,
         }
     };
-    run(pass);
+    run(buffers);
 }
 
 #[inline(always)]
-fn product<F: FusedGeometry, T: Real, const END: bool>(Pass { x, weights, operands, y, .. }: Pass<T>) {
+fn product<F: FusedGeometry, T: Real, const END: bool>(Buffers { x, weights, operands, y, .. }: Buffers<T>) {
     let rows = y.len().div_ceil(const { F::FUSED.layer.convolution().outputs });
     packed::multiply(Fixed::<Plans<F, END>>::PLAN, rows, x, weights, &operands, y);
 }
 
 #[inline(always)]
-fn pack_and_multiply<F: FusedGeometry, T: Real>(Pass { x, weights, operands, y, scratch }: Pass<T>) {
+fn pack_and_multiply<F: FusedGeometry, T: Real>(Buffers { x, weights, operands, y, scratch }: Buffers<T>) {
     let [weights_len, bias_len] = const { F::FUSED.packed_lens() };
     let (packed, bias) = scratch[..weights_len + bias_len].split_at_mut(weights_len);
     pack_now(Fixed::<Plans<F>>::PLAN, weights, &operands, packed, bias);
-    product::<F, T, false>(Pass { x, weights: packed, operands: Operands { bias, ..operands }, y, scratch: &mut [] });
+    product::<F, T, false>(Buffers {
+        x,
+        weights: packed,
+        operands: Operands { bias, ..operands },
+        y,
+        scratch: &mut [],
+    });
 }
 
 #[inline(always)]
-fn panels_and_end<F: FusedGeometry, T: Real>(Pass { x, weights, operands, y, scratch }: Pass<T>) {
+fn panels_and_end<F: FusedGeometry, T: Real>(Buffers { x, weights, operands, y, scratch }: Buffers<T>) {
     let Convolution { inputs, outputs, .. } = const { F::FUSED.layer.sizes };
     let first = outputs - outputs % PANEL;
-    product::<F, T, false>(Pass { x, weights, operands, y, scratch });
+    product::<F, T, false>(Buffers { x, weights, operands, y, scratch });
     let (weights, operands) = (&weights[first * inputs..], operands.from(first, first));
-    product::<F, T, true>(Pass { x, weights, operands, y: &mut y[first..], scratch });
+    product::<F, T, true>(Buffers { x, weights, operands, y: &mut y[first..], scratch });
 }
 
 #[inline(always)]
-fn filter<F: FusedGeometry, T: Real>(Pass { x, weights, operands, y, .. }: Pass<T>) {
+fn filter<F: FusedGeometry, T: Real>(Buffers { x, weights, operands, y, .. }: Buffers<T>) {
     depthwise::forward(Fixed::<Plans<F>>::PLAN, x, weights, &operands, y);
 }
 
 #[inline(always)]
-fn own_tiles<F: FusedGeometry, T: Real>(Pass { x, weights, operands, y, scratch }: Pass<T>) {
+fn own_tiles<F: FusedGeometry, T: Real>(Buffers { x, weights, operands, y, scratch }: Buffers<T>) {
     winograd::forward::<Sizes<F, false>, Plans<F>, T>(x, weights, &operands, y, scratch);
 }
 
 #[inline(always)]
-fn prepared_tiles<F: FusedGeometry, T: Real>(Pass { x, weights, operands, y, scratch }: Pass<T>) {
+fn prepared_tiles<F: FusedGeometry, T: Real>(Buffers { x, weights, operands, y, scratch }: Buffers<T>) {
     winograd::by_blocks::<Plans<F>, Plans<F>, T>(x, &operands, y, scratch, |count, patches, tiles| {
         packed::multiply(Fixed::<Plans<F>>::PLAN, count, patches, weights, &Operands::of_bias(&[]), tiles);
     });
@@ -197,13 +203,13 @@ fn prepared_tiles<F: FusedGeometry, T: Real>(Pass { x, weights, operands, y, scr
 
 /// The convolution gives `[row][column][row within the stride][column within it][channel]`, with a border to crop.
 #[inline(always)]
-fn transposed<F: FusedGeometry, T: Real>(Pass { x, weights, operands, y, scratch }: Pass<T>) {
+fn transposed<F: FusedGeometry, T: Real>(Buffers { x, weights, operands, y, scratch }: Buffers<T>) {
     let Convolution { inputs: channels, rows, columns, .. } = const { F::FUSED.layer.sizes };
     let (inner, len) = const { (F::FUSED.layer.convolution(), F::FUSED.unshuffled_len()) };
     let (line, piece) = (columns.input * channels, columns.stride * channels);
     let samples = y.len() / (rows.input * line);
     let (unshuffled, scratch) = scratch.split_at_mut(samples * aligned(len));
-    convolve::<F, T>(Pass { x, weights, operands, y: &mut unshuffled[..samples * len], scratch });
+    convolve::<F, T>(Buffers { x, weights, operands, y: &mut unshuffled[..samples * len], scratch });
 
     // A row of the output is a piece of each pixel. The first and the last piece may be cropped.
     let cropped = columns.before % columns.stride * channels;

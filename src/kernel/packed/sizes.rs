@@ -54,7 +54,7 @@ impl Packed {
     #[inline(always)]
     pub const fn block(&self) -> [usize; 2] {
         let Packing { depth: Depth { run, .. }, interleave, .. } = self.packing;
-        let (steps, most) = (run / interleave, 512);
+        let (steps, most) = (run / interleave, 256);
         if steps <= most / 2 { [most / steps, steps] } else { [1, steps / steps.div_ceil(most)] }
     }
 

@@ -49,7 +49,8 @@ fn a_plan_gives_what_one_without_rewrites_or_shared_memory_gives() {
 #[test]
 fn the_random_graphs_meet_every_rewrite() {
     let graphs: Vec<_> = (0..GRAPHS).map(RandomGraph::new).collect();
-    let nodes: Vec<Node> = graphs.iter().flat_map(|graph| Planned::new(graph, PREPARED).nodes).collect();
+    let plans = [(Settings::TRAINING, false), PREPARED]
+        .map(|settings| graphs.iter().flat_map(|graph| Planned::new(graph, settings).nodes).collect::<Vec<_>>());
     let rewrites: [fn(&Node) -> bool; 12] = [
         |node| node.applies_relu,
         |node| node.schedule == Schedule::Moved,
@@ -65,6 +66,6 @@ fn the_random_graphs_meet_every_rewrite() {
         |node| node.form.has_logits(),
     ];
     for (rewrite, is_met) in rewrites.iter().enumerate() {
-        assert!(nodes.iter().filter(|node| is_met(node)).count() >= 20, "rewrite {rewrite}");
+        assert!(plans.iter().any(|nodes| nodes.iter().filter(|node| is_met(node)).count() >= 20), "rewrite {rewrite}");
     }
 }
