@@ -8,6 +8,7 @@ import sys
 import time
 import warnings
 from collections import deque
+from dataclasses import replace
 from pathlib import Path
 
 # These must be set before the libraries load.
@@ -61,7 +62,7 @@ def prepare(network: Network) -> Prepared:
     predictions = network.predictions()
     ours.write_data(network, predictions)
     trials = [*pytorch.trials(network), *(trial for it in predictions for trial in runtimes.trials(it))]
-    if network in networks.NAMED + networks.RECURRENT:
+    if any(network.name == it.name for it in networks.NAMED + networks.RECURRENT):
         trials += xla.trials(network, predictions)
     return network, predictions, trials
 
@@ -79,8 +80,12 @@ def prepare_during(builds: list[subprocess.Popen[bytes]], waiting: deque[Network
 
 def compare(network: Network, trials: list[Trial], limit: float, verbose: bool) -> list[tuple[str, float]]:
     """Prints a row for each cell, and returns the cells with their ratios."""
-    ratios = []
-    for cell, (our_time, work) in ours.run(network.name).items():
+    ratios, results = [], ours.run(network.name)
+    for cell, (our_time, work) in results.items():
+        if cell.endswith(" unprepared"):
+            continue
+        unprepared = results.get(f"{cell} unprepared")
+        start = f"| {network.name} | {cell} | {figure(unprepared[0]) if unprepared else ''} | {figure(our_time)} |"
         times = sorted((trial.measure(), trial.peer, trial.way) for trial in trials if trial.cell == cell)
         if verbose:
             note(
@@ -88,14 +93,11 @@ def compare(network: Network, trials: list[Trial], limit: float, verbose: bool) 
                 + "; ".join(f"{peer} {way}".strip() + f" {it:.4g}" for it, peer, way in times)
             )
         if not times or times[0][0] == float("inf"):
-            print(f"| {network.name} | {cell} | {our_time:.4g} | | None ran | | |", flush=True)
+            print(f"{start} | None ran | | |", flush=True)
             continue
         their_time, peer, _ = times[0]
         ratio, share = their_time / our_time, work * (3 if cell.startswith("train") else 1) / our_time / limit
-        print(
-            f"| {network.name} | {cell} | {figure(our_time)} | {figure(their_time)} | {peer} | {ratio:.2f} | {share:.0%} |",
-            flush=True,
-        )
+        print(f"{start} {figure(their_time)} | {peer} | {ratio:.2f} | {share:.0%} |", flush=True)
         ratios.append((f"{network.name}, {cell}", ratio))
     return ratios
 
@@ -120,6 +122,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rtneural", type=Path, metavar="FOLDER", help="a checkout of RTNeural, with its submodules")
     parser.add_argument("--first-seed", type=int, default=0, help="of the random networks")
     parser.add_argument("--count", type=int, default=32, help="of the random networks")
+    parser.add_argument("--only-prepared", action="store_true", help="leave out training and unprepared models")
     parser.add_argument("--verbose", action="store_true", help="give every peer's time, on standard error")
     arguments = parser.parse_args()
     if arguments.rtneural and not (arguments.rtneural / "RTNeural" / "RTNeural.h").is_file():
@@ -130,6 +133,8 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments, start = parse_arguments(), time.perf_counter()
     chosen = choose(arguments.suites, range(arguments.first_seed, arguments.first_seed + arguments.count))
+    if arguments.only_prepared:
+        chosen = [replace(network, trains=False, times_unprepared=False) for network in chosen]
     ours.write(chosen)
     builds = [ours.start_build(["limit", *(network.name for network in chosen)])]
     for_rtneural = list(filter(rtneural.supports, chosen))
@@ -143,10 +148,9 @@ def main() -> None:
     note(f"Built in {time.perf_counter() - start:.0f} s.")
 
     limit, ratios = ours.run("limit")[""][0], dict[str, float]()
-    print(
-        f"| Network | Cell | Ours, µs | Best peer, µs | Peer | Ratio | Of the FMA limit of {limit / 500:.0f} GFLOP/s |"
-    )
-    print("|---|---|--:|--:|---|--:|--:|")
+    share = f"Of the FMA limit of {limit / 500:.0f} GFLOP/s"
+    print(f"| Network | Cell | Unprepared, µs | Ours, µs | Best peer, µs | Peer | Ratio | {share} |")
+    print("|---|---|--:|--:|--:|---|--:|--:|")
     while ready or waiting:
         network, predictions, trials = ready.popleft() if ready else prepare(waiting.popleft())
         if arguments.rtneural and network in for_rtneural:

@@ -3,9 +3,11 @@
 use super::dense::add_bias_gradient;
 use super::options::{LayerOption, Options, rank_fault};
 use super::visit::{Position, Sparse, Visitor};
-use super::{Backward, Fault, Forward, Framing, Kind, Layer, Memory, Name, Parameter, Reads, Scratch, aligned, causal};
-use crate::kernel::convolution::{self, Convolution, Geometry, Picks, Room};
-use crate::kernel::pooled::{self, PooledGeometry};
+use super::{Backward, Fault, Forward, Framing, Kind, Layer, Memory, Name, Parameter, Reads, causal};
+use crate::kernel::Fixed;
+use crate::kernel::conv::{self, Convolution, Geometry, Picks};
+use crate::kernel::fused::{self, Form, Fused, FusedGeometry, Linear};
+use crate::kernel::reduce::rows::Channels;
 use crate::{Dims, Real, Shape, fault};
 use core::marker::PhantomData;
 
@@ -137,9 +139,22 @@ impl<In: Shape, F: Filters> Geometry for Convolved<In, F> {
     };
 }
 
+impl<In: Shape, F: Filters> FusedGeometry for Convolved<In, F> {
+    const FUSED: Fused = Fused::alone(Self::LINEAR);
+}
+
 impl<In: Shape, F: Filters> Shape for Convolved<In, F> {
     const DIMS: Dims =
         In::DIMS.resized(F::CHANNELS[1], Self::CONVOLUTION.rows.output(), Self::CONVOLUTION.columns.output());
+}
+
+/// The weights of a convolution of a picture or a signal, and a bias of so many channels.
+pub(super) const fn parameters(it: &Convolution, rank: usize, channels: usize, options: &Options) -> [Parameter; 2] {
+    let weight = match rank {
+        3 => Parameter::new("weight", &[it.outputs, it.group()[0], it.rows.taps, it.columns.taps]),
+        _ => Parameter::new("weight", &[it.outputs, it.group()[0], it.columns.taps]),
+    };
+    [weight.outputs_last().random(it.fan_in()), options.bias(Parameter::new("bias", &[channels]).random(it.fan_in()))]
 }
 
 pub(super) const fn groups_fault(groups: usize, inputs: usize, outputs: usize) -> Fault {
@@ -147,10 +162,6 @@ pub(super) const fn groups_fault(groups: usize, inputs: usize, outputs: usize) -
         groups == 0 || !inputs.is_multiple_of(groups) || !outputs.is_multiple_of(groups) =>
         "has `Groups<", groups, ">`, which must divide both its ", inputs, " input and its ", outputs, " output channels"
     )
-}
-
-pub(crate) const fn scratch(room: Room) -> Scratch {
-    Scratch::new(room.per_sample, room.shared)
 }
 
 impl<In: Shape, F: Filters> Convolved<In, F> {
@@ -169,33 +180,27 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
         F::OPTIONS.name_window(name, In::DIMS, [it.rows, it.columns], [1, 1])
     };
 
-    const PARAMETERS: &'static [Parameter] = {
-        &[
-            match (F::RANK, F::CHANNELS[1], Self::CONVOLUTION.group()[0]) {
-                (3, outputs, inputs) => Parameter::new("weight", &[outputs, inputs, F::TAPS[0], F::TAPS[1]]),
-                (_, outputs, inputs) => Parameter::new("weight", &[outputs, inputs, F::TAPS[1]]),
-            }
-            .outputs_last()
-            .random(Self::CONVOLUTION.fan_in()),
-            Parameter::new("bias", &[F::CHANNELS[1]])
-                .random(Self::CONVOLUTION.fan_in())
-                .only_if(!F::OPTIONS.has(Options::NO_BIAS)),
-        ]
-    };
+    const PARAMETERS: &'static [Parameter] = &parameters(&Self::CONVOLUTION, F::RANK, F::CHANNELS[1], &F::OPTIONS);
 
     const MEMORY: Memory = match Self::CONVOLUTION {
         _ if Self::STREAMS => causal::memory::<Self>(),
         it => Memory {
-            scratch: scratch(it.forward_room()),
-            training_scratch: scratch(it.backward_room()),
+            scratch: if Self::FUSED.packs_first() { Self::FUSED.scratch() } else { it.forward_scratch() },
+            training_scratch: it.backward_scratch(),
             ..Memory::NONE
         },
     };
 
-    const KIND: Kind = Kind::Convolution {
-        sizes: if Self::STREAMS { None } else { Some(&Self::CONVOLUTION) },
+    const LINEAR: Linear = Linear {
+        sizes: Self::CONVOLUTION,
+        form: if Self::STREAMS { Form::Causal } else { Form::Convolution },
+        has_bias: !F::OPTIONS.has(Options::NO_BIAS),
+    };
+
+    const KIND: Kind = Kind::Linear {
+        layer: &Self::LINEAR,
         sparse_scratch: if !Self::STREAMS && Self::CONVOLUTION.takes_picks() {
-            Some(scratch(Self::CONVOLUTION.sparse_room()))
+            Some(Self::CONVOLUTION.sparse_scratch())
         } else {
             None
         },
@@ -247,7 +252,7 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
             return causal::forward::<Self, T>(pass);
         }
         let [weight, bias] = pass.parameters.tensors();
-        convolution::forward::<Self, T>(pass.x, weight, bias, pass.y, pass.scratch);
+        fused::convolution::<Self, T>(pass.x, weight, bias, pass.y, pass.scratch);
     }
 
     #[inline(always)]
@@ -258,10 +263,10 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
         let Backward { parameters, x, dy, dx, scratch, .. } = pass;
         if let Some(dx) = dx {
             let [weight] = parameters.tensors();
-            convolution::input_gradient::<Self, T>(dy, weight, dx, scratch);
+            conv::input_gradient::<Self, T>(dy, weight, dx, scratch);
         }
         if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
-            convolution::add_weight_gradient::<Self, T>(x, dy, weight_gradient, scratch);
+            conv::add_weight_gradient::<Self, T>(x, dy, weight_gradient, scratch);
             add_bias_gradient::<Self, T>(dy, bias_gradient);
         }
     }
@@ -271,21 +276,15 @@ impl<In: Shape, F: Filters> Convolved<In, F> {
         let picks = Picks { batch: dy, len: Self::LEN, count: context.sparse_len };
         if let Some(dx) = dx {
             let [weight] = parameters.tensors();
-            convolution::picked_input_gradient::<Self, T>(picks, weight, dx, scratch);
+            conv::picked_input_gradient::<Self, T>(picks, weight, dx, scratch);
         }
         if let Some([weight_gradient, bias_gradient]) = parameters.gradients() {
-            convolution::add_picked_weight_gradient::<Self, T>(x, picks, weight_gradient, scratch);
-            picks.by_sample().for_each(|(dy, _)| add_bias_gradient::<Self, T>(dy, bias_gradient));
+            conv::add_picked_weight_gradient::<Self, T>(x, picks, weight_gradient, scratch);
+            if !bias_gradient.is_empty() {
+                conv::add_picked_bias_gradient(Fixed::<Channels<Self>>::PLAN, picks, bias_gradient, scratch);
+            }
         }
     }
-}
-
-/// The forward pass of a convolution and its max pool together. The parameters are the convolution's.
-#[inline(never)]
-pub fn forward_pooled<G: PooledGeometry, T: Real>(Forward { parameters, x, y, scratch, .. }: Forward<T>) {
-    let count = const { G::CONVOLUTION.weight_count() };
-    let (weight, bias) = parameters.block.split_at(aligned(count));
-    pooled::forward::<G, T>(x, &weight[..count], bias, y, scratch);
 }
 
 macro_rules! convolution {

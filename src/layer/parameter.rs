@@ -2,7 +2,7 @@
 
 use super::aligned;
 use crate::Dims;
-use crate::kernel::matrix::{PANEL, Sizes};
+use crate::kernel::dense::{PANEL, Sizes};
 
 /// What changes a tensor.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -101,6 +101,7 @@ impl Parameter {
     }
 
     /// How many numbers it holds.
+    #[inline]
     pub(crate) const fn len(&self) -> usize {
         if self.is_present { self.dims.len() } else { 0 }
     }

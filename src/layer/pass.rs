@@ -21,10 +21,9 @@ pub struct Context<'a> {
     /// See [`Context::steps`]. Empty means one step.
     pub(crate) steps: &'a [usize],
     pub(crate) seed: u64,
-    /// Whether dense layers may keep their gradient as [factors](crate::kernel::factors).
+    /// Whether dense layers may keep their gradient as [factors](crate::kernel::dense::factors).
     pub(crate) keeps_factors: bool,
     /// Whether a large layer shares its batch among threads. There must then be scratch for that.
-    #[cfg_attr(not(feature = "alloc"), expect(dead_code))]
     pub(crate) is_parallel: bool,
     /// Which of a join's inputs `x` is.
     pub(crate) operand: usize,
@@ -182,6 +181,13 @@ impl<'a, T> Forward<'a, T> {
     #[inline(always)]
     pub(crate) fn input(&self) -> Option<&'a [T]> {
         (!self.x.is_empty()).then_some(self.x)
+    }
+
+    /// The inputs of a fused layer. The second is empty unless it adds a skip.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn input_and_skip(&self) -> (&'a [T], &'a [T]) {
+        if self.context.operand == 0 { (self.x, &[]) } else { (self.other, self.x) }
     }
 }
 

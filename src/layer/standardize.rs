@@ -1,9 +1,10 @@
 //! Scaling of raw features, kept with the model.
 
-use super::{Backward, Fault, Forward, Layer, Name, Parameter, Reads, Role};
-use crate::kernel::norm::read_or;
-use crate::kernel::rows::Channels;
-use crate::kernel::{Fixed, Plan, Vector, kernel, spans};
+use super::kind::Norm;
+use super::{Backward, Fault, Forward, Kind, Layer, Name, Parameter, Reads, Role};
+use crate::kernel::Fixed;
+use crate::kernel::norm::scale::standardize;
+use crate::kernel::reduce::rows::Channels;
 use crate::{Real, Shape};
 
 /// `y = (x - mean) / scale` for each of `C` channels, so `dx = dy / scale`.
@@ -29,6 +30,7 @@ impl<In: Shape, const C: usize> Layer<In> for Standardize<C> {
     const PARAMETERS: &'static [Parameter] =
         &[Parameter::new("mean", &[C]).role(Role::Fixed), Parameter::new("scale", &[C]).filled(1.0).role(Role::Fixed)];
     const MULTIPLY_ADDS: usize = In::LEN;
+    const KIND: Kind = Kind::Standardize(Norm { channels: C, is_affine: false, epsilon: None });
     const READS: Reads = Reads::Neither;
     const FAULT: Fault =
         Fault::unless_size("channels", C, In::DIMS.channels(), Name::new("Standardize", &[In::DIMS.channels()]));
@@ -42,21 +44,5 @@ impl<In: Shape, const C: usize> Layer<In> for Standardize<C> {
         if let ([_, scale], Some(dx)) = (parameters.tensors(), dx) {
             standardize(Fixed::<Channels<In>>::PLAN, [&[], scale], dy, dx);
         }
-    }
-}
-
-kernel!(fn standardize(plan: usize, tensors: [&[T]; 2], x: &[T], y: &mut [T]) = standardized);
-
-#[inline(always)]
-fn standardized<V: Vector>(
-    zero: V,
-    plan: impl Plan<usize>,
-    [mean, scale]: [&[V::Real]; 2],
-    x: &[V::Real],
-    y: &mut [V::Real],
-) {
-    for (x, y) in x.chunks_exact(plan.get()).zip(y.chunks_exact_mut(plan.get())) {
-        spans!(V, plan.get(), |span| ((zero.read(x, span) - read_or(zero, mean, span)) / zero.read(scale, span))
-            .write(y, span));
     }
 }

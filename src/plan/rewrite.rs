@@ -3,29 +3,19 @@
 //! | Found | Becomes |
 //! |---|---|
 //! | A copy, or a node that no output needs | Nothing |
-//! | A batch norm, then a ReLU | One pass |
+//! | A batch norm, then a ReLU | One layer, forward and backward |
 //! | An increasing activation, then a max pool | The pool, then the activation on fewer numbers |
 //! | A convolution, then a max pool | A sparse gradient between the two |
 //! | A sigmoid or softmax that is only moved to an output | Its logits, so that a loss can take them |
 //! | An output | Written by the node that makes it |
 //!
-//! Prediction has a graph of its own, which [`fuse`] takes further:
-//!
-//! | Found | Becomes |
-//! |---|---|
-//! | A convolution, then a max pool, where that [pays](Pooled::pays) | One pass that stores only the maxima |
-//!
 //! Two nodes are joined only where the second is the first's only reader.
 
 use super::graph::{Node, Schedule};
 use super::output::OutputForm;
-use crate::kernel::convolution::Convolution;
-use crate::kernel::pool::Pool;
-use crate::kernel::pooled::Pooled;
+use crate::layer::Kind;
 use crate::layer::activation::{Activation, Function};
-use crate::layer::conv::scratch;
 use crate::layer::kind::Operation;
-use crate::layer::{Kind, Memory};
 
 /// Rewrites a graph whose last nodes are so many outputs.
 pub const fn rewrite(nodes: &mut [Node], outputs: usize) {
@@ -56,29 +46,6 @@ pub const fn rewrite(nodes: &mut [Node], outputs: usize) {
     }
 }
 
-/// Joins nodes of a rewritten graph in ways that leave nothing for a backward pass to read.
-pub const fn fuse(nodes: &mut [Node]) {
-    let mut index = 0;
-    while index < nodes.len() {
-        if let Schedule::InOrder = nodes[index].schedule {
-            fuse_pool(nodes, index);
-        }
-        index += 1;
-    }
-}
-
-const fn fuse_pool(nodes: &mut [Node], index: usize) {
-    let Some((input, (convolution, pool))) = pooled_convolution(nodes, index) else { return };
-    let both = Pooled { convolution: *convolution, pool: *pool };
-    if both.pays() {
-        let Node { inputs, learns, block_start, block_len, .. } = nodes[input];
-        let kind = Kind::PooledConvolution(convolution, pool);
-        let memory = Memory { scratch: scratch(both.room()), ..Memory::NONE };
-        nodes[index] = Node { kind, inputs, learns, block_start, block_len, memory, ..nodes[index] };
-        nodes[input].schedule = Schedule::Never;
-    }
-}
-
 /// Those who read a copy count as reading its input.
 const fn count_readers(nodes: &mut [Node], first_output: usize) {
     let mut index = nodes.len();
@@ -97,7 +64,7 @@ const fn count_readers(nodes: &mut [Node], first_output: usize) {
     }
 }
 
-const fn follow_replacements(nodes: &mut [Node], index: usize) {
+pub(super) const fn follow_replacements(nodes: &mut [Node], index: usize) {
     let mut operand = 0;
     while operand < nodes[index].inputs().len() {
         if let Some(replacement) = nodes[nodes[index].inputs[operand]].replacement {
@@ -108,7 +75,7 @@ const fn follow_replacements(nodes: &mut [Node], index: usize) {
 }
 
 /// A node's first input, if nothing else reads that.
-const fn private_input(nodes: &[Node], index: usize) -> Option<usize> {
+pub(super) const fn private_input(nodes: &[Node], index: usize) -> Option<usize> {
     let input = nodes[index].inputs[0];
     if nodes[input].readers == 1 { Some(input) } else { None }
 }
@@ -116,9 +83,10 @@ const fn private_input(nodes: &[Node], index: usize) -> Option<usize> {
 const fn fuse_relu(nodes: &mut [Node], relu: usize) {
     if let Kind::Activation(Activation { function: Function::Relu, .. }) = nodes[relu].kind
         && let Some(norm) = private_input(nodes, relu)
-        && let Kind::BatchNorm = nodes[norm].kind
+        && let Kind::BatchNorm(_) = nodes[norm].kind
     {
-        (nodes[norm].applies_relu, nodes[relu].schedule) = (true, Schedule::Fused);
+        (nodes[norm].applies_relu, nodes[norm].readers) = (true, nodes[relu].readers);
+        (nodes[relu].schedule, nodes[relu].replacement) = (Schedule::Never, Some(norm));
     }
 }
 
@@ -126,7 +94,6 @@ const fn pool_before_activation(nodes: &mut [Node], pool: usize) {
     if let Kind::MaxPool(_) = nodes[pool].kind
         && let Some(activation) = private_input(nodes, pool)
         && let Kind::Activation(Activation { is_increasing: true, .. }) = nodes[activation].kind
-        && !matches!(nodes[activation].schedule, Schedule::Fused)
     {
         let (source, Node { len, readers, .. }) = (nodes[activation].inputs[0], nodes[pool]);
         if let Schedule::Moved = nodes[activation].schedule {
@@ -143,22 +110,12 @@ const fn pool_before_activation(nodes: &mut [Node], pool: usize) {
     }
 }
 
-/// If a node is a max pool and the only reader of a convolution: that node, and the sizes of both.
-const fn pooled_convolution(nodes: &[Node], index: usize) -> Option<(usize, (&'static Convolution, &'static Pool))> {
-    if let Kind::MaxPool(pool) = nodes[index].kind
-        && let Some(input) = private_input(nodes, index)
-        && let Kind::Convolution { sizes: Some(convolution), .. } = nodes[input].kind
-        && pool.follows(convolution)
-    {
-        return Some((input, (convolution, pool)));
-    }
-    None
-}
-
 /// The gradients and their indices must fit where the whole gradient would be, and be few enough to pay.
 const fn pass_sparse_gradient(nodes: &mut [Node], pool: usize) {
-    if let Some((convolution, _)) = pooled_convolution(nodes, pool)
-        && let Kind::Convolution { sparse_scratch: Some(scratch), .. } = nodes[convolution].kind
+    if let Kind::MaxPool(window) = nodes[pool].kind
+        && let Some(convolution) = private_input(nodes, pool)
+        && let Kind::Linear { layer, sparse_scratch: Some(scratch) } = nodes[convolution].kind
+        && layer.sizes.feeds(window)
         && 3 * nodes[pool].len <= nodes[convolution].len
     {
         (nodes[pool].sparse_len, nodes[convolution].sparse_len) = (nodes[pool].len, nodes[pool].len);
@@ -199,9 +156,6 @@ const fn write_output_directly(nodes: &mut [Node], index: usize) {
     let (source, output) = (nodes[index].inputs[0], nodes[index].output);
     if nodes[source].output.is_none() && !matches!(nodes[source].kind, Kind::Input) {
         (nodes[source].output, nodes[index].schedule) = (output, Schedule::Never);
-        if let Schedule::Fused = nodes[source].schedule {
-            nodes[nodes[source].inputs[0]].output = output;
-        }
     }
 }
 

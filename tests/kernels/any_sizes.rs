@@ -4,9 +4,14 @@ use crate::naive::{Trial, convolution, dense, transposed};
 use crate::sparse::Sparse;
 use crate::support::{narrow, noise};
 use crate::{Dice, after, plus, unset, written};
-use shapewise::__kernel::product::{long_product, product, product_from};
-use shapewise::__kernel::{Convolution, Matrix, Product, Slide, Start, Varying};
-use shapewise::__kernel::{depthwise, direct, picks, rows, single, transpose};
+use shapewise::__kernel::gemm::{Epilogue, Operands, gemm, gemm_from, long_gemm};
+use shapewise::__kernel::{Convolution, Gemm, Matrix, Slide, Start, Varying};
+use shapewise::__kernel::{
+    conv::{depthwise, direct, sparse},
+    dense::single,
+    layout::transpose,
+    reduce::rows,
+};
 
 fn trial(it: Convolution, samples: usize) -> Trial {
     let mut trial = Trial::new(it);
@@ -18,12 +23,12 @@ fn compare_products([samples, inputs, outputs]: [usize; 3]) {
     let Trial { x, dy, y, weights, bias, weight_gradient, .. } = &trial(dense(inputs, outputs), samples);
     let what = format!("{samples} x {inputs} x {outputs}");
     assert_gives!(format!("x W of {what}"), y, |T| written::<T>(y.len(), |y| {
-        let plan = Varying(Product::plain([inputs, 1], outputs, outputs));
-        long_product(plan, [samples, inputs], &narrow(x), &narrow(weights), y, Start::Bias(&narrow(bias)));
+        let plan = Varying(Gemm::plain([inputs, 1], outputs, outputs));
+        long_gemm(plan, [samples, inputs], &narrow(x), &narrow(weights), y, Start::Bias(&narrow(bias)));
     }));
     assert_gives!(format!("xᵀ dy of {what}"), plus(weights, weight_gradient), |T| after::<T>(weights, |sums| {
-        let plan = Varying(Product::plain([1, inputs], outputs, outputs));
-        long_product(plan, [inputs, samples], &narrow(x), &narrow(dy), sums, Start::Existing);
+        let plan = Varying(Gemm::plain([1, inputs], outputs, outputs));
+        long_gemm(plan, [inputs, samples], &narrow(x), &narrow(dy), sums, Start::Existing);
     }));
 }
 
@@ -59,7 +64,7 @@ fn products_of_one_sample() {
 }
 
 /// A window that fits its padded input.
-fn random_convolution(dice: &mut Dice, channels: [usize; 2], groups: usize) -> Convolution {
+pub fn random_convolution(dice: &mut Dice, channels: [usize; 2], groups: usize) -> Convolution {
     let mut axis = || {
         let (taps, stride, dilation) = (dice.size(5), dice.size(3), dice.size(2));
         let (before, after) = (dice.size(4) - 1, dice.size(4) - 1);
@@ -80,7 +85,7 @@ fn padded_places(it: &Convolution, len: usize) -> (Vec<usize>, usize) {
     ((0..len).map(place).collect(), len / line / rows.input * rows.padded() * columns.padded() * inputs)
 }
 
-fn padded(it: &Convolution, x: &[f64]) -> Vec<f64> {
+pub fn padded(it: &Convolution, x: &[f64]) -> Vec<f64> {
     let (places, len) = padded_places(it, x.len());
     let mut padded = vec![0.0; len];
     places.iter().zip(x).for_each(|(&place, &x)| padded[place] = x);
@@ -92,14 +97,14 @@ fn compare_direct(it: Convolution, samples: usize) {
     let (x, pixels) = (padded(&it, x), y.len() / it.outputs);
     assert_gives!(format!("y of {samples} of {it:?}"), y, |T| written::<T>(y.len(), |y| {
         let plan = Varying(direct::outputs(&it));
-        product(plan, [pixels, it.fan_in()], &narrow(&x), &narrow(weights), y, Start::Bias(&narrow(bias)));
+        gemm(plan, [pixels, it.fan_in()], &narrow(&x), &narrow(weights), y, Start::Bias(&narrow(bias)));
     }));
     assert_gives!(format!("dW of {samples} of {it:?}"), plus(weights, weight_gradient), |T| after::<T>(
         weights,
         |sums| {
             let (plan, x, dy) = (direct::weight_gradient(&it), narrow(&x), narrow(dy));
             for stage in plan.stages(pixels).each() {
-                product_from(Varying(plan), [it.fan_in(), stage.end], stage.start, &x, &dy, sums, Start::Existing);
+                gemm_from(Varying(plan), [it.fan_in(), stage.end], stage.start, &x, &dy, sums, Start::Existing);
             }
         }
     ));
@@ -131,7 +136,8 @@ fn depthwise_convolutions() {
         let Trial { x, dy, y, dx, weights, bias, weight_gradient, .. } = &trial(it, samples);
         let (plan, what, padded) = (Varying(it), format!("{samples} of {it:?}"), padded(&it, x));
         assert_gives!(format!("y of {what}"), y, |T| written::<T>(y.len(), |y| {
-            depthwise::forward(plan, &narrow(x), &narrow(weights), &narrow(bias), y);
+            let plan = Varying(depthwise::Depthwise { sizes: it, epilogue: Epilogue::NONE });
+            depthwise::forward(plan, &narrow(x), &narrow(weights), &Operands::of_bias(&narrow(bias)), y);
         }));
         assert_gives!(format!("dW of {what}"), plus(weights, weight_gradient), |T| after::<T>(weights, |sums| {
             depthwise::add_weight_gradient(plan, &narrow(&padded), &narrow(dy), sums, &mut unset(weights.len()));
@@ -160,11 +166,11 @@ fn gradients_from_picks() {
         let (sparse, what) = (Sparse::new(it, samples), format!("{samples} of {it:?}"));
         let Trial { x, dx, weights, weight_gradient, .. } = &sparse.trial;
         assert_gives!(format!("dx of {what}"), dx, |T| written::<T>(dx.len(), |dx| sparse.with_picks(|picked| {
-            picks::input_gradient(Varying(it), picked, &narrow(weights), dx, &mut unset(picks::room(&it)));
+            sparse::input_gradient(Varying(it), picked, &narrow(weights), dx, &mut unset(sparse::scratch(&it)));
         })));
         let (x, expected) = (padded(&it.extended(), x), plus(weights, weight_gradient));
         assert_gives!(format!("dW of {what}"), expected, |T| after::<T>(weights, |sums| sparse.with_picks(|picked| {
-            picks::add_weight_gradient(Varying(it), &narrow(&x), picked, sums, &mut unset(picks::room(&it)));
+            sparse::add_weight_gradient(Varying(it), &narrow(&x), picked, sums, &mut unset(sparse::scratch(&it)));
         })));
     }
 }
@@ -172,7 +178,8 @@ fn gradients_from_picks() {
 #[test]
 fn column_sums_and_transposes() {
     let random = Dice::many(400).map(|mut dice| [dice.size(150), dice.size(100)]);
-    for [height, width] in random.chain([[16_390, 3], [520, 531]]) {
+    let few_channels = (2..=4).flat_map(|channels| [[channels, 77], [77, channels]]);
+    for [height, width] in random.chain(few_channels).chain([[16_390, 3], [520, 531]]) {
         let (values, before, what) = (noise("x", height * width), noise("sums", width), format!("{height} x {width}"));
         let columns = transposed(&values, [height, width]);
         let sums: Vec<f64> = columns.chunks(height).map(|column| column.iter().sum()).collect();
