@@ -32,6 +32,9 @@ where
     let (model, mut bytes) = (Model::<N>::load(&arguments[2]).unwrap(), Vec::new());
     // The importer must note the layers and their wiring as the library does.
     assert_eq!(Weights::open(&arguments[2]).unwrap().metadata, model.to_weights().metadata);
+    // `speed.py` builds in release, and both checks and times the prepared model.
+    #[cfg(not(debug_assertions))]
+    let model = model.prepare();
     std::io::stdin().read_to_end(&mut bytes).unwrap();
     let (mut numbers, mut inputs) = (bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes), Vec::new());
     while numbers.len() > 0 {

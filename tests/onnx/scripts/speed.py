@@ -1,4 +1,4 @@
-"""Builds each model that imports in release, and times it against ONNX Runtime on one thread.
+"""Builds each model that imports in release, prepares it, and checks and times it against ONNX Runtime on one thread.
 
     speed.py MODEL_OR_FOLDER... [--build-only]
 
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from compare import TOLERANCE
 from harness import WORK, Arrays, Program, Reference, Refused, models, program_name, session
 
 import onnx
@@ -87,19 +88,19 @@ def main() -> bool:
         built.append((path, program, reference, build_seconds(program)))
     if arguments.build_only:
         return bool(built)
-    print("| Model | Time, µs | ONNX Runtime, µs | Speed-up | Build, s |\n|---|--:|--:|--:|--:|")
-    speedups = []
+    print("| Model | Time, µs | ONNX Runtime, µs | Speed-up | Difference | Build, s |\n|---|--:|--:|--:|--:|--:|")
+    speedups, differences = [], []
     for path, program, reference, seconds in built:
         ours, theirs = times(program, reference)
         speedups.append(theirs / ours)
-        print(
-            f"| `{path.name}` | {ours * 1e6:,.2f} | {theirs * 1e6:,.2f} | {theirs / ours:.2f} | {seconds:.0f} |",
-            flush=True,
-        )
+        inputs = reference.draw(0)
+        differences.append(program.difference(reference.network, inputs, reference.run(inputs)))
+        figures = f"{ours * 1e6:,.2f} | {theirs * 1e6:,.2f} | {theirs / ours:.2f} | {differences[-1]:.0e} | {seconds:.0f}"
+        print(f"| `{path.name}` | {figures} |", flush=True)
     mean, longest = float(np.exp(np.mean(np.log(speedups)))), max(seconds for *_, seconds in built)
     print(f"Geometric mean {mean:.2f}, least {min(speedups):.2f}; the longest build took {longest:.0f} s.")
     print(f"A call from Python, which was taken off, costs {call_seconds() * 1e6:.1f} µs.")
-    return mean >= MEAN_SPEEDUP and min(speedups) >= LEAST_SPEEDUP
+    return mean >= MEAN_SPEEDUP and min(speedups) >= LEAST_SPEEDUP and all(it <= TOLERANCE for it in differences)
 
 
 if __name__ == "__main__":

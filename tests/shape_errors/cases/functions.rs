@@ -58,6 +58,22 @@ network! {
     struct FlatSoftplus: Picture -> Picture {
         Softplus<0>, // error
     }
+
+    struct RepeatedAxis: Picture -> Picture {
+        Permute<0, 1, 1>, // error
+    }
+
+    struct GatherPastTheAxes: Shape1<6> -> Shape1<2> {
+        Gather<2, Axis<1>>, // error
+    }
+
+    struct NoThirds: Shape1<4> -> Shape1<1> {
+        Where, // error
+    }
+
+    struct NoGates: Shape2<5, 3> -> Shape2<5, 8> {
+        Scan<LstmCell<4>>, // error
+    }
 }
 
 fn main() {}
