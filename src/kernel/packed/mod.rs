@@ -33,13 +33,14 @@ impl<V: Vector, P: Plan<Packed>, const INTERLEAVE: usize, const SINGLE: bool, co
         Some(it) => it.is_long(),
         None => true,
     };
+    const IS_FIXED: bool = P::FIXED.is_some();
     const TILE: Tile = match P::FIXED {
         Some(it) if LAST => {
             let tile = Tile::best::<V>(&it, SINGLE);
             Tile::new::<V>(INTERLEAVE, tile.rows, (it.packing.outputs % tile.columns * INTERLEAVE).div_ceil(tile.pitch))
         }
         Some(it) => Tile::best::<V>(&it, SINGLE),
-        None => Tile::new::<V>(INTERLEAVE, if SINGLE { 1 } else { 6 }, if LAST || INTERLEAVE > 1 { 1 } else { 2 }),
+        None => Tile::new::<V>(INTERLEAVE, if SINGLE { 1 } else { 4 }, if LAST || INTERLEAVE > 1 { 1 } else { 2 }),
     };
 }
 
@@ -89,12 +90,12 @@ fn all_rows<V: Vector, P: Plan<Packed>, const INTERLEAVE: usize>(
     slices: &mut Slices<V::Real>,
 ) {
     let height = Tiles::<V, P, INTERLEAVE, false, false>::TILE.rows;
-    let has_singles = const { !matches!(P::FIXED, Some(it) if it.rows > FEW_ROWS) };
-    let in_tiles = if has_singles && rows % height <= FEW_ROWS { rows - rows % height } else { rows };
+    let in_tiles =
+        if const { has_singles::<P, INTERLEAVE>() } && rows % height <= FEW_ROWS { rows - rows % height } else { rows };
     for first in (0..in_tiles).step_by(TILES * height) {
         strips::<V, P, INTERLEAVE, false>(zero, plan, first..in_tiles.min(first + TILES * height), slices);
     }
-    if const { !matches!(P::FIXED, Some(it) if it.rows > FEW_ROWS) } && in_tiles < rows {
+    if const { has_singles::<P, INTERLEAVE>() } && in_tiles < rows {
         strips::<V, P, INTERLEAVE, true>(zero, plan, in_tiles..rows, slices);
     }
 }
@@ -148,7 +149,7 @@ fn strips<V: Vector, P: Plan<Packed>, const INTERLEAVE: usize, const SINGLE: boo
     );
 }
 
-/// A plan of any sizes has a dozen tiles. Each keeps a function of its own, since one of them all is slow to compile.
+/// A plan of any sizes has eight tiles. Each keeps a function of its own, since one of them all is slow to compile.
 #[inline(always)]
 fn outline<V: Vector, P: Plan<Packed>>(zero: V, work: impl FnOnce(V)) {
     #[inline(never)]
@@ -156,6 +157,14 @@ fn outline<V: Vector, P: Plan<Packed>>(zero: V, work: impl FnOnce(V)) {
         zero.outline(work);
     }
     if const { P::FIXED.is_some() } { zero.outline(work) } else { apart(zero, work) }
+}
+
+/// Whether a few rows are taken one at a time. Each tile of a plan of any sizes adds to the library's build, so it has few.
+const fn has_singles<P: Plan<Packed>, const INTERLEAVE: usize>() -> bool {
+    match P::FIXED {
+        Some(it) => it.rows <= FEW_ROWS,
+        None => INTERLEAVE == 1,
+    }
 }
 
 /// Whether any strip is as wide as the tile that repeats.

@@ -19,6 +19,8 @@ pub trait Shape {
     const TILE: Tile;
     /// Whether its sums may be [long](Packed::is_long).
     const MAY_BE_LONG: bool;
+    /// Whether it is compiled for one layer's sizes.
+    const IS_FIXED: bool;
 }
 
 /// Some columns of one group. Its slices start at the first of them.
@@ -305,29 +307,45 @@ fn write<S: Shape, V: Vector>(
     y: &mut [V::Real],
 ) {
     let (tile, width) = (S::TILE, S::TILE.columns);
-    if !width.is_multiple_of(V::LANES) && it.y_stride == width && columns == width && rows == tile.rows {
+    if const { !S::IS_FIXED } {
+        // Here each store has every case of the epilogue, so unrolled rows would be slow to compile.
+        for row in 0..core::hint::black_box(rows) {
+            write_row::<S, V>(it, &results, [row, columns], operands, y);
+        }
+    } else if !width.is_multiple_of(V::LANES) && it.y_stride == width && columns == width && rows == tile.rows {
         // They lie as they do in `y`.
         let (operands, y) = it.epilogue.cut(operands, y, 0..tile.rows * width);
         for vector in 0..(tile.rows * width).div_ceil(V::LANES) {
             let span = Span { start: vector * V::LANES, len: V::LANES.min(tile.rows * width - vector * V::LANES) };
             it.epilogue.write(results[vector], &operands, y, span);
         }
-        return;
-    }
-    unrolled::<MOST_ROWS>(
-        #[inline(always)]
-        |row| {
-            if row < tile.rows && row < rows {
-                let (operands, y) = it.epilogue.cut(operands, y, row * it.y_stride..row * it.y_stride + columns);
-                for vector in 0..width.div_ceil(V::LANES) {
-                    let column = vector * V::LANES;
-                    let value = lanes_from(&results, row * width + column, V::LANES.min(width - column));
-                    let span = Span { start: column, len: V::LANES.min(columns - column) };
-                    it.epilogue.write(value, &operands, y, span);
+    } else {
+        unrolled::<MOST_ROWS>(
+            #[inline(always)]
+            |row| {
+                if row < tile.rows && row < rows {
+                    write_row::<S, V>(it, &results, [row, columns], operands, y);
                 }
-            }
-        },
-    );
+            },
+        );
+    }
+}
+
+#[inline(always)]
+fn write_row<S: Shape, V: Vector>(
+    it: &Packed,
+    results: &Sums<V>,
+    [row, columns]: [usize; 2],
+    operands: &Operands<V::Real>,
+    y: &mut [V::Real],
+) {
+    let width = S::TILE.columns;
+    let (operands, y) = it.epilogue.cut(operands, y, row * it.y_stride..row * it.y_stride + columns);
+    for vector in 0..width.div_ceil(V::LANES) {
+        let column = vector * V::LANES;
+        let value = lanes_from(results, row * width + column, V::LANES.min(width - column));
+        it.epilogue.write(value, &operands, y, Span { start: column, len: V::LANES.min(columns - column) });
+    }
 }
 
 /// So many of the numbers of some vectors, as the first lanes of one.
