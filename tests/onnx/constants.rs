@@ -81,6 +81,7 @@ fn a_known_condition_picks_a_branch() {
     let at = |rate| graph("Hardmax").import_with(Options::new().set("rate", rate));
     assert_declares(&at(16_000.0).unwrap(), "Shape1<2> -> Shape1<2> { Relu }");
     assert_says(at(8000.0).unwrap_err(), &["node `y` (If): inside it, node `inner` (Hardmax)"]);
+    assert!(!graph("Hardmax").refusal().contains("--output"), "the condition is no output that anyone wants");
     assert_declares(&graph("Tanh").import(), "relu1: Relu(x), tanh1: Tanh(x), Concat(gather1, relu1, tanh1), Where }");
 }
 

@@ -85,9 +85,10 @@ pub fn is_recurrent(operator: &str) -> bool {
     is_among(operator, "GRU LSTM Loop RNN")
 }
 
-/// Whether an operator is of the kind that a model learns with, so that it is no mere tail.
+/// Whether an operator is of the kind that a model learns with, or may hold a whole model, so that it is no mere tail.
 pub fn has_weights(operator: &str) -> bool {
     is_recurrent(operator)
+        || operator == "If"
         || ["Conv", "Gemm", "MatMul", "Einsum", "Attention", "Classifier", "Regressor"]
             .iter()
             .any(|part| operator.contains(part))
