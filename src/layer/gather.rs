@@ -9,7 +9,7 @@ use core::marker::PhantomData;
 /// Picks `N` entries of the first axis, or of an [`Axis`](crate::Axis). It is PyTorch's `index_select`.
 ///
 /// Its tensor `indices` says which. They start as zeros, training leaves them alone, and they are saved with the model.
-/// An index past the axis gives NaN. An entry's gradient is the sum over its copies:
+/// An index outside the axis gives NaN. An entry's gradient is the sum over its copies:
 ///
 /// ```text
 /// y[i]            = x[indices[i]]
@@ -43,12 +43,15 @@ impl<In: Shape, const N: usize, A: LayerOption> Gathered<In, N, A> {
     /// The lengths of all entries of the axis, in the input and in the output.
     const LENS: [usize; 2] = [In::DIMS.size(A::OPTIONS.axis) * Self::ENTRY, N * Self::ENTRY];
 
-    /// Where the entry of an index lies, unless it is past the axis.
-    fn entry<T: Real>(index: T) -> Option<core::ops::Range<usize>> {
-        let index = index.as_f64() as usize;
-        (index < const { In::DIMS.size(A::OPTIONS.axis) }).then(|| index * Self::ENTRY..(index + 1) * Self::ENTRY)
+    /// Where the entry of an index starts. For an index outside the axis, that is the end of the entries.
+    fn start<T: Real>(index: T) -> usize {
+        let size = const { In::DIMS.size(A::OPTIONS.axis) };
+        Self::ENTRY * if index >= T::ZERO { size.min(index.as_f64() as usize) } else { size }
     }
 }
+
+/// So many indices are made integers at a time, and then serve every pixel.
+const CHUNK: usize = 64;
 
 impl<In: Shape, const N: usize, A: LayerOption> Layer<In> for Gather<N, A> {
     type Out = Gathered<In, N, A>;
@@ -59,11 +62,15 @@ impl<In: Shape, const N: usize, A: LayerOption> Layer<In> for Gather<N, A> {
 
     fn forward<T: Real>(Forward { parameters, x, y, .. }: Forward<T>) {
         let ([indices], [x_len, y_len]) = (parameters.tensors(), Gathered::<In, N, A>::LENS);
-        for (x, y) in x.chunks_exact(x_len).zip(y.chunks_exact_mut(y_len)) {
-            for (&index, y) in indices.iter().zip(y.chunks_exact_mut(Gathered::<In, N, A>::ENTRY)) {
-                match Gathered::<In, N, A>::entry(index) {
-                    Some(entry) => y.copy_from_slice(&x[entry]),
-                    None => y.fill(T::of(f64::NAN)),
+        let (entry, mut starts) = (Gathered::<In, N, A>::ENTRY, [0; CHUNK]);
+        for (chunk, indices) in indices.chunks(CHUNK).enumerate() {
+            starts.iter_mut().zip(indices).for_each(|(start, &index)| *start = Gathered::<In, N, A>::start(index));
+            for (x, y) in x.chunks_exact(x_len).zip(y.chunks_exact_mut(y_len)) {
+                for (&start, y) in starts.iter().zip(y[chunk * CHUNK * entry..].chunks_exact_mut(entry)) {
+                    match x.get(start..start + entry) {
+                        Some(x) => y.copy_from_slice(x),
+                        None => y.fill(T::of(f64::NAN)),
+                    }
                 }
             }
         }
@@ -76,8 +83,7 @@ impl<In: Shape, const N: usize, A: LayerOption> Layer<In> for Gather<N, A> {
         dx.fill(T::ZERO);
         for (dx, dy) in dx.chunks_exact_mut(x_len).zip(dy.chunks_exact(y_len)) {
             for (&index, dy) in indices.iter().zip(dy.chunks_exact(Gathered::<In, N, A>::ENTRY)) {
-                let entry = Gathered::<In, N, A>::entry(index).unwrap_or_default();
-                dx[entry].iter_mut().zip(dy).for_each(|(dx, &dy)| *dx += dy);
+                dx[Gathered::<In, N, A>::start(index)..].iter_mut().zip(dy).for_each(|(dx, &dy)| *dx += dy);
             }
         }
     }

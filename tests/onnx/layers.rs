@@ -28,8 +28,16 @@ fn a_gathered_entry_gets_the_gradients_of_its_copies() {
     Trainer::new(Mse, Sgd::new(1.0)).step(&mut model, &[x], &[y - Tensor2::filled(1.0)]).unwrap();
     assert_eq!(model.to_weights().values::<f32>("scale.weight").unwrap(), [0.25 + 10.0, 0.25 + 19.0]);
 
-    model.layer_mut(Net::picks).set_tensor("indices", &[0.0, 0.0, 0.0, 3.0]).unwrap();
-    assert!(model.predict(&x)[0][3].is_nan());
+    model.layer_mut(Net::picks).set_tensor("indices", &[0.0, 2.0, -1.0, 3.0]).unwrap();
+    assert_eq!(model.predict(&x)[0].map(f32::is_nan), [false, false, true, true]);
+}
+
+#[test]
+fn many_channels_are_gathered_at_each_pixel() {
+    network! { struct Flip: Shape2<150, 3> -> Shape2<150, 3> { order: Gather<150> } }
+    let (mut model, x) = (Flip::init(1), Tensor2::from_fn(|[channel, step]| (3 * channel + step) as f32));
+    model.layer_mut(Flip::order).set_tensor("indices", &(0..150_u8).rev().map(f32::from).collect::<Vec<_>>()).unwrap();
+    assert_eq!(model.predict(&x), Tensor2::from_fn(|[channel, step]| x[149 - channel][step]));
 }
 
 #[test]
