@@ -19,6 +19,7 @@ use sizes::{FEW_ROWS, TILES, Tile};
 use tile::{Shape, Strip};
 
 kernel! {
+    large
     /// Writes so many rows of `y`. With an interleave there is no scale, and each bias is followed by zeros to fill its lanes.
     pub fn multiply(plan: Packed, rows: usize, x: &[T], weights: &[T], operands: &Operands<T>, y: &mut [T]) = by_interleave
 }
