@@ -191,7 +191,7 @@ macro_rules! layers {
             impl FusedGeometry for Layers {
                 const FUSED: Fused = Fused {
                     layer: $layer,
-                    epilogue: Epilogue { $($step: true,)* activation: Piecewise::$activation, ..Epilogue::NONE },
+                    epilogue: Epilogue { activation: Piecewise::$activation, ..Epilogue { $($step: true,)* ..Epilogue::NONE } },
                     pool: [$(Some(pool(&$layer.sizes, $windows)),)? None][0],
                     is_prepared: $is_prepared,
                 };

@@ -163,7 +163,7 @@ fn dot_products<V: Vector>(
     let Matrix { inputs, outputs } = plan.get();
     let inputs = if inputs == 0 { dx.len() } else { inputs };
     // Short rows are mostly the sums of their lanes, which a vector's worth of rows can share.
-    let shared = if V::LANES >= 8 && outputs >= 4 && outputs <= 128 { inputs - inputs % V::LANES } else { 0 };
+    let shared = if V::LANES >= 8 && matches!(outputs, 4..=128) { inputs - inputs % V::LANES } else { 0 };
     for first in (0..shared).step_by(V::LANES) {
         let dx = &mut dx[first..][..V::LANES];
         let sums = shared_dots(zero, &dy[..outputs], &weights[first * outputs..][..V::LANES * outputs]);

@@ -38,7 +38,8 @@ impl<S: Shape> Pieces<S> {
     fn share<T: Real>(&self, outputs: &mut [T], each: usize, work: impl Fn(Range<usize>, &mut [T]) + Sync) {
         #[cfg(feature = "alloc")]
         if const { Self::CAN_CUT } && self.piece < self.len {
-            let (piece, len, work): (_, _, &(dyn Fn(Range<usize>, &mut [T]) + Sync)) = (self.piece, self.len, &work);
+            type Work<'a, T> = &'a (dyn Fn(Range<usize>, &mut [T]) + Sync);
+            let (piece, len, work): (_, _, Work<T>) = (self.piece, self.len, &work);
             let pieces = (0..len).step_by(piece).zip(outputs.chunks_mut(each));
             return crate::threads::each(pieces, |(start, output)| work(start..len.min(start + piece), output));
         }

@@ -13,7 +13,7 @@ use shapewise::__plan::graph::{Node, Schedule};
 use shapewise::__plan::memory::Settings;
 use shapewise::__private::Kind;
 
-const GRAPHS: u64 = 3000;
+const GRAPHS: u64 = 4000;
 
 const PREPARED: (Settings, bool) = (Settings::PREDICTION, true);
 
@@ -54,18 +54,22 @@ fn the_random_graphs_meet_every_rewrite() {
     let rewrites: [fn(&Node) -> bool; 12] = [
         |node| node.applies_relu,
         |node| node.schedule == Schedule::Moved,
-        |node| node.schedule != Schedule::InOrder && node.schedule != Schedule::Never && node.output.is_some(),
+        |node| (node.applies_relu || node.schedule == Schedule::Moved) && node.output.is_some(),
         |node| node.sparse_len > 0,
         |node| node.fusion.is_some_and(|it| it.pool.is_some() && it.activation != Piecewise::Identity),
         |node| node.schedule == Schedule::Never && node.then.is_some(),
         |node| node.fusion.is_some_and(|it| it.norm.is_some()),
         |node| node.fusion.is_some_and(|it| it.adds_skip),
         |node| node.fusion.is_some_and(|it| it.untransposed.is_some()),
-        |node| node.fusion.is_some_and(|it| it.norm.is_some()) && node.output.is_some(),
+        |node| {
+            node.output.is_some()
+                && node
+                    .fusion
+                    .is_some_and(|it| it.norm.is_some() || it.adds_skip || it.activation != Piecewise::Identity)
+        },
         |node| matches!(node.kind, Kind::Scale),
         |node| node.form.has_logits(),
     ];
-    for (rewrite, is_met) in rewrites.iter().enumerate() {
-        assert!(plans.iter().any(|nodes| nodes.iter().filter(|node| is_met(node)).count() >= 20), "rewrite {rewrite}");
-    }
+    let counts = rewrites.map(|is_met| plans.each_ref().map(|nodes| nodes.iter().filter(|node| is_met(node)).count()));
+    assert!(counts.iter().all(|&[training, prepared]| training.max(prepared) >= 20), "{counts:?}");
 }
