@@ -33,7 +33,7 @@ pub struct Fused {
     pub epilogue: Epilogue,
     /// The max pool of its output.
     pub pool: Option<Pool>,
-    /// Whether its weights were [packed](super::pack) ahead. If not, they lie as in a model.
+    /// Whether its weights were packed ahead. If not, they lie as in a model.
     pub is_prepared: bool,
 }
 
